@@ -1,0 +1,49 @@
+"""Progress reports. Unless someone listens, they go to the logger "forkyard"."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+# The levels of `logging`, which is slow to import.
+DETAIL, STEP, WARNING = 10, 20, 30
+
+_listeners: list[Callable[[int, str], None]] = []
+
+
+def step(message: str) -> None:
+    """Announce a stage of the work, such as "Installing Python 3.8"."""
+    _report(STEP, message)
+
+
+def detail(message: str) -> None:
+    """Say what the current stage is doing now. On a terminal, each detail replaces the last."""
+    _report(DETAIL, message)
+
+
+def output(data: bytes) -> None:
+    """Pass on a command's output as details."""
+    for line in filter(str.strip, data.decode(errors="replace").splitlines()):
+        detail(line)
+
+
+def warn(message: str) -> None:
+    """Tell the user of something that may surprise them, and go on."""
+    _report(WARNING, message)
+
+
+@contextmanager
+def listening(listener: Callable[[int, str], None]) -> Iterator[None]:
+    """Send each report's level and message to `listener` while the block runs."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.pop()
+
+
+def _report(level: int, message: str) -> None:
+    if _listeners:
+        _listeners[-1](level, message)
+    else:
+        import logging
+
+        logging.getLogger("forkyard").log(level, message)
