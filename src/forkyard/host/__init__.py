@@ -1,0 +1,1 @@
+"""What this machine is configured to use: settings, mirrors and certificate authorities."""

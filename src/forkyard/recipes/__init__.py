@@ -1,0 +1,1 @@
+"""How an environment is made, as plain data."""

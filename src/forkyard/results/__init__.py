@@ -1,0 +1,1 @@
+"""Test outcomes, and the verdict that they add up to."""

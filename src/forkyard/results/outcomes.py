@@ -1,0 +1,42 @@
+"""Outcomes of tests, and their counts."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+import msgspec
+
+Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed"]
+Verdict = Literal["verified", "partial", "built", "failed"]
+
+
+class TestResult(msgspec.Struct, frozen=True, omit_defaults=True):
+    """One test. Its id is the one that its own runner selects it by."""
+
+    id: str
+    outcome: Outcome
+    message: str = ""
+    """For a failure, error or skip, one line on why."""
+
+
+class Counts(msgspec.Struct, frozen=True):
+    """How many tests had each outcome. An xfailed test is skipped, an xpassed one passed."""
+
+    passed: int = 0
+    failed: int = 0
+    errors: int = 0
+    skipped: int = 0
+
+    @classmethod
+    def of(cls, results: Iterable[TestResult]) -> "Counts":
+        """Count the results."""
+        seen = Counter(result.outcome for result in results)
+        return cls(
+            passed=seen["passed"] + seen["xpassed"],
+            failed=seen["failed"],
+            errors=seen["error"],
+            skipped=seen["skipped"] + seen["xfailed"],
+        )
+
+    def __str__(self) -> str:
+        return ", ".join(f"{count} {name}" for name, count in msgspec.structs.asdict(self).items())

@@ -1,0 +1,1 @@
+"""Immutable layers on disk, and the index that names stacks of them."""

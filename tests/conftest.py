@@ -1,0 +1,75 @@
+"""Stores for the tests. Nothing here touches the user's own store or settings."""
+
+import os
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+import forkyard
+from forkyard.api import environments
+from forkyard.host.settings import Settings
+from forkyard.store.collection import collect
+from forkyard.store.store import Store
+
+
+def pytest_configure():
+    # One store outlives the run, so that the base and the interpreters are downloaded once.
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    os.environ["FORKYARD_HOME"] = os.environ.get("FORKYARD_TEST_HOME") or f"{cache}/forkyard-tests"
+    os.environ["FORKYARD_CONFIG"] = os.devnull
+
+
+@pytest.fixture(scope="session")
+def store():
+    """The store that `forkyard.Sandbox` and the command line use during the tests."""
+    shared = Store.open()
+    environments.resolve(shared, "base")
+    return shared
+
+
+@pytest.fixture(scope="session")
+def base(store):
+    return environments.resolve(store, "base").environment
+
+
+@pytest.fixture
+def empty_store(tmp_path_factory):
+    fresh = Store(Settings(home=str(tmp_path_factory.mktemp("store") / "a home, with: marks")))
+    yield fresh
+    fresh.delete(fresh.home)
+
+
+@pytest.fixture(scope="session")
+def second_store(store, base, tmp_path_factory):
+    second = Store(Settings(home=str(tmp_path_factory.mktemp("second") / "a home, with: marks")))
+    with second.workspace() as workspace:
+        layer = workspace.copy(store.layers / base.layers[0])
+        second.index.tag("base", replace(base, layers=(layer,)))
+    yield second
+    second.delete(second.home)
+
+
+@pytest.fixture
+def own_store(second_store, monkeypatch):
+    """A store with only the base in it, which the API and the command line now use."""
+    for entry in second_store.index.entries():
+        if entry.name != "base":
+            second_store.index.untag(entry.name)
+    collect(second_store)
+    monkeypatch.setenv("FORKYARD_HOME", str(second_store.home))
+    return second_store
+
+
+@pytest.fixture
+def box(store):
+    with forkyard.Sandbox("base") as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+def name(store):
+    """An unused name for an environment, removed afterwards."""
+    unused = f"test-{os.urandom(4).hex()}"
+    yield unused
+    store.index.untag(unused)
