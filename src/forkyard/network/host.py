@@ -1,0 +1,63 @@
+"""What a sandbox with a network borrows from the host. None of it is ever saved."""
+
+import os
+import re
+from contextlib import ExitStack
+from pathlib import Path
+
+from forkyard.host import debian, tls
+from forkyard.sandbox.link import Link, Network
+from forkyard.store.store import Store
+
+_AUTHORITY_VARIABLES = (
+    "SSL_CERT_FILE",
+    "REQUESTS_CA_BUNDLE",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "PIP_CERT",
+)
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+
+
+class HostNetwork(Network):
+    """The host's own network, loopback included."""
+
+    def link(self, store: Store, hostname: str | None, stack: ExitStack) -> Link:
+        link = super().link(store, hostname, stack)
+        link.own_namespace = False
+        files, variables = authorities()
+        own_names = f"\n127.0.0.1 localhost\n127.0.1.1 {link.hostname}\n".encode()
+        link.files = {
+            **files,
+            **debian.apt_files(debian.find_mirror(store.settings), proxies=True),
+            "/etc/resolv.conf": _read("/etc/resolv.conf"),
+            "/etc/hosts": _read("/etc/hosts") + own_names,
+        }
+        link.variables = variables | _proxies_without_logins()
+        return link
+
+
+def authorities() -> tuple[dict[str, bytes], dict[str, str]]:
+    """The file and the variables that make a sandbox trust what the host trusts."""
+    if not (bundle := tls.bundle()):
+        return {}, {}
+    # The file may also hold a client's private key.
+    certificate = rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----"
+    content = b"\n".join(re.findall(certificate, _read(bundle))) + b"\n"
+    path = debian.AUTHORITIES_FILE
+    return {path: content}, dict.fromkeys(_AUTHORITY_VARIABLES, path)
+
+
+def _proxies_without_logins() -> dict[str, str]:
+    return {
+        name: debian.without_proxy_login(value)
+        for name, value in os.environ.items()
+        if name.lower() in _PROXY_VARIABLES
+    }
+
+
+def _read(path: str | Path) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError:
+        return b""

@@ -1,0 +1,135 @@
+"""`forkyard.Network`."""
+
+import os
+import threading
+import weakref
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import NoReturn, Self
+
+from forkyard.errors import ForkyardError, InputError
+from forkyard.network import policy, streams
+from forkyard.network.addresses import Target
+from forkyard.network.bridge import Bridge
+from forkyard.network.members import Member, Members
+from forkyard.network.proxied import ProxiedNetwork
+from forkyard.network.routes import Dial
+from forkyard.sandbox import link
+from forkyard.sandbox.connection import Connection
+from forkyard.sandbox.inputs import Mount
+from forkyard.store.store import Store
+
+
+class Network(link.Network):
+    """A private network, for `Sandbox(network=...)`. Its members reach each other by host name.
+
+    They reach nothing else but the hosts in `allow`, through a proxy. Threads may share it. It
+    belongs to the process that made it.
+    """
+
+    needs_unique_names = True
+
+    def __init__(self, allow: Sequence[str] = ()) -> None:
+        rules = policy.rules(allow)
+        self._segment = _Segment()
+        self._proxied = _ProxiedSegment(policy.Policy(rules), self._segment) if rules else None
+        self._close = weakref.finalize(self, self._segment.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise InputError("A network can't be copied or sent to another process.", "Make one there.")
+
+    def close(self) -> None:
+        """Cut the members off from each other. They go on running. Closing twice is harmless."""
+        self._close()
+
+    def link(self, store: Store, hostname: str | None, stack: ExitStack) -> link.Link:
+        joined = self._segment.join(store, hostname, stack)
+        return self._proxied.around(joined, store.settings) if self._proxied else joined
+
+
+class _Segment:
+    """The bridge and its members. Both are made when the first one joins, in that one's store."""
+
+    def __init__(self) -> None:
+        self.members: Members | None = None
+        self._bridge: Bridge | None = None
+        self._owner = os.getpid()
+        self._closed = False
+        self._made = ExitStack()
+        self._lock = threading.RLock()
+
+    def join(self, store: Store, hostname: str | None, stack: ExitStack) -> link.Link:
+        if os.getpid() != self._owner:
+            raise ForkyardError(
+                "A network belongs to the process that made it.", "Make another one here."
+            )
+        with self._lock:
+            self._check_open()
+            members = self.members = self.members or self._make(store)
+            member = members.add(hostname)
+        stack.callback(self._leave, member)
+        return _MemberLink(self, member, Mount(members.hosts_file, "/etc/hosts", read_only=True))
+
+    def plug(self, sandbox: Connection, member: Member, stack: ExitStack) -> None:
+        with self._lock:
+            self._check_open()
+            if self._bridge:
+                stack.callback(self._unplug, self._bridge.plug(sandbox, member.address))
+
+    def close(self) -> None:
+        if os.getpid() == self._owner:
+            with self._lock:
+                self._closed, self._bridge, self.members = True, None, None
+                self._made.close()
+
+    def _make(self, store: Store) -> Members:
+        with ExitStack() as stack:
+            members = Members(stack.enter_context(store.workspace()).new_path())
+            self._bridge = Bridge(store.launcher)
+            stack.callback(self._bridge.close)
+            self._made = stack.pop_all()
+        return members
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise InputError("The network is closed.", "Make a new one.")
+
+    def _unplug(self, port: str) -> None:
+        with self._lock:
+            if self._bridge:
+                self._bridge.unplug(port)
+
+    def _leave(self, member: Member) -> None:
+        with self._lock:
+            if self.members:
+                self.members.remove(member)
+
+
+class _MemberLink(link.Link):
+    def __init__(self, segment: _Segment, member: Member, hosts_file: Mount) -> None:
+        self.hostname, self.mounts = member.name, [hosts_file]
+        self._segment, self._member = segment, member
+
+    def connect(self, connection: Connection, stack: ExitStack) -> None:
+        super().connect(connection, stack)
+        self._segment.plug(connection, self._member, stack)
+
+
+class _ProxiedSegment(ProxiedNetwork):
+    """Members come and go, so `no_proxy` can't name them. The proxy reaches them from inside."""
+
+    def __init__(self, allowed: policy.Policy, segment: _Segment) -> None:
+        super().__init__(allowed)
+        self._segment = segment
+
+    def shortcut(self, sandbox: Connection, target: Target) -> Dial | None:
+        members = self._segment.members
+        address = members.find(target.host) if members else None
+        return partial(streams.connect, [address], target.port, sandbox) if address else None

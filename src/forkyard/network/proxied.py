@@ -1,0 +1,84 @@
+"""A network namespace of the sandbox's own, whose one way out is a proxy on its loopback."""
+
+import socket
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from forkyard.host import debian
+from forkyard.host.settings import Settings
+from forkyard.network import host, streams
+from forkyard.network.addresses import Target
+from forkyard.network.log import Log, LoggedLink
+from forkyard.network.policy import Policy, Refused
+from forkyard.network.proxy import Proxy
+from forkyard.network.routes import Dial, Router
+from forkyard.network.serving import serving
+from forkyard.network.upstream import Upstreams
+from forkyard.sandbox.connection import Connection
+from forkyard.sandbox.link import Link, Network
+from forkyard.store.store import Store
+
+PORT = 31280
+"""Below the ports that the kernel hands out, and not one that a project's own proxy would take."""
+
+_MAX_REPORTED = 100
+_LOOPBACKS = ("localhost", "127.0.0.1", "::1")
+
+
+class ProxiedNetwork(Network):
+    """The hosts that a policy allows. `on_refusal` hears of each refused host once, in a thread."""
+
+    def __init__(
+        self, policy: Policy, on_refusal: Callable[[Refused], object] | None = None
+    ) -> None:
+        self.policy = policy
+        self.refused: dict[str, Refused] = {}
+        self._on_refusal = on_refusal
+
+    def link(self, store: Store, hostname: str | None, stack: ExitStack) -> Link:
+        return self.around(super().link(store, hostname, stack), store.settings)
+
+    def around(self, inner: Link, settings: Settings) -> Link:
+        """Another network's link, with the proxy added."""
+        return _ProxiedLink(self, inner, settings)
+
+    def shortcut(self, sandbox: Connection, target: Target) -> Dial | None:
+        """The way to a target that is not out on the host's network. There is none here."""
+        return None
+
+    def note(self, refused: Refused) -> None:
+        """Remember a refusal, if it is the first for its host."""
+        if refused.target.host not in self.refused and len(self.refused) < _MAX_REPORTED:
+            self.refused[refused.target.host] = refused
+            if self._on_refusal:
+                self._on_refusal(refused)
+
+
+class _ProxiedLink(LoggedLink):
+    def __init__(self, network: ProxiedNetwork, inner: Link, settings: Settings) -> None:
+        mirror = debian.find_mirror(settings)
+        files, variables = host.authorities()
+        self.hostname, self.mounts = inner.hostname, inner.mounts
+        self.files = {**files, **debian.apt_files(mirror, proxies=False), **inner.files}
+        self.variables = variables | _proxy_variables(network.policy)
+        self.log = Log()
+        self._network, self._inner, self._upstreams = network, inner, Upstreams(mirror)
+
+    def connect(self, connection: Connection, stack: ExitStack) -> None:
+        super().connect(connection, stack)
+        self._inner.connect(connection, stack)
+        network = self._network
+        router = Router(
+            network.policy, self._upstreams, lambda to: network.shortcut(connection, to)
+        )
+        listener = streams.listen(socket.socket(fileno=connection.socket()), PORT)
+        proxy = Proxy(connection, router, self.log, network.note)
+        stack.enter_context(serving(listener, proxy.serve))
+
+
+def _proxy_variables(policy: Policy) -> dict[str, str]:
+    # A spelling of loopback that is on the list means the host's.
+    own = ",".join(name for name in _LOOPBACKS if not policy.lists(name))
+    url = f"http://127.0.0.1:{PORT}"
+    lower = {"http_proxy": url, "https_proxy": url, "no_proxy": own}
+    return lower | {name.upper(): value for name, value in lower.items()}

@@ -1,0 +1,1 @@
+"""Running environments: commands, files and snapshots."""

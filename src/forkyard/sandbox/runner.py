@@ -1,0 +1,148 @@
+"""The ways to run a command in a sandbox."""
+
+import os
+import posixpath
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+
+from forkyard.errors import HostError, InputError
+from forkyard.linux import SCRATCH
+from forkyard.sandbox import files, pipes
+from forkyard.sandbox.connection import Command, Connection
+from forkyard.sandbox.inputs import check_text, check_timeout, checked_variables
+from forkyard.sandbox.process import Execution, Exit, Listener, Result, Stream
+from forkyard.sandbox.shell import Shell, State
+from forkyard.sandbox.warden import Warden, Watch
+
+Argv = Sequence[str]
+
+_LONGEST_ARGUMENT = 128 * 2**10
+
+
+class Runner:
+    """Commands start in the shell's directory, with its exported variables."""
+
+    def __init__(
+        self, connection: Connection, warden: Warden, state: State, *, other_users: bool
+    ) -> None:
+        self.connection = connection
+        self.warden = warden
+        self.shell = Shell(connection, state)
+        self._other_users = other_users
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        """What the next command's variables will be."""
+        return self.shell.state.variables
+
+    def resolve(self, path: str) -> str:
+        """A path inside, made absolute."""
+        check_text(path)
+        path = os.fsdecode(path)
+        if path.partition("/")[0] == "~":
+            path = self.variables.get("HOME", "/root") + path[1:]
+        return posixpath.join(self.shell.state.directory, path)
+
+    def command(
+        self,
+        command: str | Argv,
+        *,
+        variables: Mapping[str, str] | None = None,
+        directory: str | None = None,
+        user: str | None = None,
+    ) -> Command:
+        """A list, or a string for a bash of its own, checked and ready to start."""
+        if not isinstance(command, Sequence) or isinstance(command, bytes):
+            raise InputError(f"A command is a string or a list, not {type(command).__name__}.")
+        argv = self._through_bash(command) if isinstance(command, str) else command
+        check_text(*argv)
+        argv = [os.fsdecode(argument) for argument in argv]
+        if not argv or not argv[0]:
+            raise InputError("The command is empty.")
+        ids, users_own = ([], {}) if user is None else self._user(str(user))
+        variables = self.shell.state.variables | users_own | checked_variables(variables)
+        return Command(argv, variables, self.resolve(directory or ""), ids)
+
+    def run(
+        self,
+        command: str | Argv | Command,
+        *,
+        timeout: float | None = None,
+        stdin: bytes = b"",
+        on_stdout: Listener | None = None,
+        on_stderr: Listener | None = None,
+    ) -> Result:
+        """Run a string in the shell, or a program as it is."""
+        check_timeout(timeout)
+        if not isinstance(command, str):
+            execution = self.start(command, stdin=stdin, on_stdout=on_stdout, on_stderr=on_stderr)
+            return execution.finish(timeout)
+        check_text(command)
+        with self.shell.turn():
+            tag, watch = self.connection.new_tag(), Watch(self.warden)
+            ending, streams = self.shell.start(command, tag, stdin, (on_stdout, on_stderr))
+            return Execution(self.connection, tag, ending, streams, watch).finish(timeout)
+
+    def start(
+        self,
+        command: Argv | Command,
+        *,
+        stdin: bytes | int = b"",
+        on_stdout: Listener | None = None,
+        on_stderr: Listener | None = None,
+    ) -> Execution:
+        """Start a program. `stdin` is its input, or a pipe to read it from."""
+        if not isinstance(command, Command):
+            command = self.command(command)
+        with ExitStack() as theirs, ExitStack() as ours:
+            source = stdin if isinstance(stdin, int) else pipes.holding(stdin, theirs)
+            stdout, stdout_end = pipes.pipe(ours, theirs)
+            stderr, stderr_end = pipes.pipe(ours, theirs)
+            streams = Stream(stdout, on_stdout), Stream(stderr, on_stderr)
+            execution = self.spawn(command, [source, stdout_end, stderr_end], streams)
+            ours.pop_all()
+        return execution
+
+    def terminal(self, stack: ExitStack) -> tuple[int, int]:
+        """The near and the far end of a new terminal. They close with the stack."""
+        _, (near, far) = self.connection.call("terminal")
+        stack.callback(os.close, near)
+        stack.callback(os.close, far)
+        return near, far
+
+    def start_on(self, near: int, far: int, command: Command, listener: Listener) -> Execution:
+        """Start a program on a terminal. All that it shows counts as stdout."""
+        with ExitStack() as stack:
+            stack.callback(os.close, screen := os.dup(near))
+            execution = self.spawn(command, [far], (Stream(screen, listener), Stream(-1, None)))
+            stack.pop_all()
+        return execution
+
+    def spawn(
+        self, command: Command, fds: Sequence[int], streams: tuple[Stream, Stream]
+    ) -> Execution:
+        """Start a program on three descriptors or one terminal, whose other ends `streams` read."""
+        tag, watch = self.connection.new_tag(), Watch(self.warden)
+        ending = Exit(self.connection.spawn(command, tag, fds))
+        return Execution(self.connection, tag, ending, streams, watch)
+
+    def _through_bash(self, script: str) -> Argv:
+        check_text(script)
+        if len(content := os.fsencode(script)) < _LONGEST_ARGUMENT:
+            return ["/bin/bash", "-c", script]
+        path = f"{SCRATCH}/.{self.connection.new_tag()}.script"
+        files.write(self.connection, path, content)
+        return ["/bin/bash", path]
+
+    def _user(self, name: str) -> tuple[list[int], dict[str, str]]:
+        from forkyard.sandbox.users import look_up
+
+        ids, variables = look_up(self.connection, name)
+        if not any(ids):
+            return [], variables
+        if not self._other_users:
+            raise HostError(
+                f"Can't run as {name!r}: with one mapped id, root is the only user inside.",
+                "Get a range in /etc/subuid and /etc/subgid, and install newuidmap.",
+            )
+        return ids, variables

@@ -1,0 +1,246 @@
+"""A running environment with a private writable layer."""
+
+import contextlib
+import errno
+import os
+import threading
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple, Self
+
+import msgspec
+
+from forkyard.errors import InputError, SandboxClosed
+from forkyard.linux.client import SandboxUnavailable
+from forkyard.sandbox import files
+from forkyard.sandbox.connection import Connection
+from forkyard.sandbox.inputs import (
+    Bind,
+    Mount,
+    check_hostname,
+    check_timeout,
+    checked_mount,
+    checked_variables,
+    storable,
+)
+from forkyard.sandbox.limits import Limits, Usage
+from forkyard.sandbox.link import Network
+from forkyard.sandbox.runner import Runner
+from forkyard.sandbox.shell import State
+from forkyard.sandbox.warden import Warden
+from forkyard.sandbox.writable import Change, Writable
+from forkyard.store.environment import Environment, Service
+from forkyard.store.store import Store
+from forkyard.store.workspace import Workspace
+
+
+class Options(NamedTuple):
+    """What a sandbox is lent. Its forks are lent the same, and no snapshot keeps any of it."""
+
+    network: Network = Network()
+    hostname: str | None = None
+    variables: Mapping[str, str] = {}
+    mounts: Sequence[Mount | Bind] = ()
+    files: Mapping[str, bytes] = {}
+    """Read-only, by path."""
+    limits: Limits = Limits()
+    services: bool = True
+    """Whether the declared services are started."""
+
+
+class Sandbox(Runner):
+    """Commands and files in an environment. `forkyard.Sandbox` is its public face.
+
+    With a `parent`, it starts from that sandbox's present state; see `fork`.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        environment: Environment,
+        options: Options = Options(),  # noqa: B008 (it is immutable)
+        parent: "Sandbox | None" = None,
+    ) -> None:
+        self.store, self.environment = store, environment
+        self.options = options._replace(mounts=[checked_mount(each) for each in options.mounts])
+        self.services: tuple[Service, ...] = (parent or environment).services
+        self._files_lock = threading.RLock()
+        self._declaring = threading.Lock()
+        with ExitStack() as stack:
+            self._start(stack, parent)
+            self._close = weakref.finalize(self, _unwind, stack.pop_all(), os.getpid())
+        if self.services and options.services:
+            self._start_services()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End every process and discard the changes. Closing twice is harmless."""
+        self._close()
+
+    def check_open(self) -> None:
+        """Raise if it has been closed. One that has only ended still has its files."""
+        if not self._close.alive:
+            raise SandboxClosed
+
+    def read(self, path: str, limit: int = files.READ_LIMIT) -> bytes:
+        """A regular file's content. A relative path starts at the shell's directory."""
+        return files.read(self.connection, self.resolve(path), limit)
+
+    def write(self, path: str, content: bytes) -> None:
+        """Replace a regular file's content, making the file and its folders if need be."""
+        files.write(self.connection, self.resolve(path), content)
+
+    def serve(
+        self, name: str, command: str, ready: int | str | None, timeout: float, user: str | None
+    ) -> None:
+        """Declare a service, with the shell's directory and variables, and start it."""
+        from forkyard.sandbox import services
+
+        directory, variables = self.shell.state.directory, self.own_variables()
+        check_timeout(timeout)
+        port = int(ready) if isinstance(ready, str) and ready.isdecimal() else ready
+        service = Service(name, command, port, float(timeout), directory, variables, user)
+        with self._declaring:
+            services.check(service, self.services)
+            services.start(self, service, self.lent)
+            self.services += (service,)
+
+    def fork(self, hostname: str | None = None, services: bool | None = None) -> "Sandbox":
+        """A new sandbox with these files and this shell's state, and its services started anew."""
+        options = self.options
+        if hostname is not None or options.network.needs_unique_names:
+            options = options._replace(hostname=hostname)
+        if services is not None:
+            options = options._replace(services=services)
+        return Sandbox(self.store, self.environment, options, parent=self)
+
+    def diff(self) -> list[Change]:
+        """The paths that are not as in the environment."""
+        with self.paused() as writable:
+            return writable.changes()
+
+    def usage(self) -> Usage:
+        """The CPU time and the peak of memory so far."""
+        with self._files_lock:
+            return self.warden.usage()
+
+    def snapshot(self, workspace: Workspace) -> Environment:
+        """The files, directory, exported variables and services as a new environment."""
+        directory, variables = storable(self.shell.state.directory), self.own_variables()
+        with self.paused() as writable:
+            workspace.pin(self.environment.layers)
+            changes = writable.merged(workspace)
+        return msgspec.structs.replace(
+            self.environment,
+            layers=workspace.stack(self.environment.layers, workspace.seal(changes)),
+            directory=directory,
+            variables=variables,
+            services=self.services,
+            verification=None,
+            snapshot_of=self.environment.digest,
+        )
+
+    def seal(self, workspace: Workspace, *, mtime: int | None = None, only: str = "") -> str:
+        """Close a sandbox that is no fork, and keep its changes without copying them.
+
+        Returns the layer's id. With `only`, keeps just the files that match that glob pattern.
+        """
+        with self:
+            self.connection.end()
+            if only:
+                self.store.launcher.as_owner("layers.keep_only", str(self._writable.upper), only)
+            return workspace.seal(self._writable.upper, mtime=mtime)
+
+    def own_variables(self) -> dict[str, str]:
+        """The exported variables as they would be if nothing had been lent."""
+        covered = {k: v for k, v in self.environment.variables.items() if k in self.lent}
+        own = {k: v for k, v in self.variables.items() if self.lent.get(k) != v}
+        return {name: storable(value) for name, value in (covered | own).items()}
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[Writable]:
+        """The changes, which hold still while the block runs, as far as this host allows."""
+        self.connection.check_owner()
+        with self._files_lock:
+            self.check_open()
+            with self.warden.pause():
+                yield self._writable
+
+    def _start(self, stack: ExitStack, parent: "Sandbox | None") -> None:
+        store, environment, options = self.store, self.environment, self.options
+        if options.hostname is not None:
+            check_hostname(options.hostname)
+        self._writable = Writable(store, environment.layers)
+        stack.callback(self._writable.close)
+        self.link = link = options.network.link(store, options.hostname, stack)
+        self.lent = {**link.variables, **checked_variables(options.variables)}
+        """The variables that come from outside the environment."""
+        binds = [checked_mount(mount) for mount in (*link.mounts, *options.mounts)]
+        state = State(environment.directory, environment.variables | self.lent)
+
+        connection = Connection(store.launcher, own_network=link.own_namespace)
+        stack.callback(connection.close)
+        warden = Warden(connection, options.limits)
+        if parent:
+            with parent.paused() as changes:
+                changes.copy_to(self._writable)
+                state = parent.shell.state
+        super().__init__(connection, warden, state, other_users=store.ids != "single")
+        stack.callback(self.shell.close)
+        link.connect(connection, stack)
+        self._enter(binds, {**link.files, **options.files})
+        warden.start_polling(self._writable)
+        stack.callback(_end, connection, warden, self._files_lock)
+
+    def _enter(self, binds: list[Bind], lent_files: dict[str, bytes]) -> None:
+        writable = self._writable
+        root = (
+            str(self.store.layers),
+            writable.lower,
+            writable.folder,
+            list(map(tuple, binds)),
+            lent_files,
+        )
+        try:
+            made, (scratch,) = self.connection.call(
+                "enter", root, self.link.hostname, self.warden.for_init
+            )
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EMFILE):
+                raise
+            places = [place for bind in binds for place in (bind.source, f"on {bind.inside}")]
+            if any(f"mount {place}:" in str(error) for place in places):
+                raise InputError(f"Can't {error.strerror}.", "Choose another path.") from error
+            raise SandboxUnavailable.because(error) from error
+        except SandboxClosed as error:
+            raise SandboxUnavailable.because("its namespaces can't be used") from error
+        self.shell.scratch.adopt(scratch)
+        writable.mount_points += filter(None, os.fsdecode(made).split("\0"))
+
+    def _start_services(self) -> None:
+        from forkyard.sandbox import services
+
+        try:
+            for service in self.services:
+                services.start(self, service, self.lent)
+        except BaseException:
+            self.close()
+            raise
+
+
+def _end(connection: Connection, warden: Warden, files_lock: "threading.RLock") -> None:
+    # Ending comes first, since it wakes every thread that waits for a command.
+    with files_lock:
+        connection.end()
+    warden.close()
+
+
+def _unwind(stack: ExitStack, owner: int) -> None:
+    if os.getpid() == owner:
+        stack.close()
