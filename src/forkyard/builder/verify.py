@@ -1,0 +1,168 @@
+"""Runs a suite in a sandbox, and starts it again past a test that hangs or kills its runner."""
+
+import signal
+import time
+from collections.abc import Callable, Sequence
+
+from forkyard import progress
+from forkyard.builder.watch import Ending, Watcher
+from forkyard.errors import InputError
+from forkyard.host.settings import Settings
+from forkyard.recipes.recipe import Suite
+from forkyard.results.console import Console
+from forkyard.results.events import Plan
+from forkyard.results.report import Report
+from forkyard.results.tally import Tally, one_line
+from forkyard.sandbox.sandbox import Sandbox
+
+_FAILURES = ("failed", "error")
+_MOST_FAILURES_LOGGED = 100
+_MOST_STARTS = 20
+_MOST_HANGS = 5
+"""Fewer than starts, since each costs a whole `test_timeout`."""
+
+
+def run_suite(
+    box: Sandbox,
+    suite: Suite,
+    ids: Sequence[str] = (),
+    *,
+    settings: Settings,
+    on_output: Callable[[bytes], None] | None = None,
+) -> Report:
+    """Run the suite, or just the tests named by `ids` and those under them.
+
+    Whatever the tests do is a result. Raises InputError for an id that names nothing in the suite.
+    """
+    started = time.monotonic()
+    selected = _selection(ids, suite)
+    tally, console = Tally(), Console(on_output)
+    deadline = started + settings.suite_timeout
+    watcher = Watcher(box, suite, tally, console, settings.test_timeout, deadline)
+    ending, interruptions = _run_to_the_end(watcher, selected, settings)
+    if interruptions:
+        _account_for_unseen(selected, tally)
+    else:
+        _reject_unseen(selected, tally)
+    if suite.runner == "command" and not selected:
+        _judge_exit_status(suite.command, ending, tally, interruptions, console.last_line())
+    return Report(
+        results=tally.final(),
+        uncollected=tuple(tally.uncollected),
+        interruptions=tuple(interruptions),
+        log=console.text() + _epilogue(tally, interruptions),
+        seconds=time.monotonic() - started,
+    )
+
+
+def _selection(ids: Sequence[str], suite: Suite) -> tuple[str, ...]:
+    for name in ids:
+        if not name or name.encode(errors="replace").decode() != name:
+            raise InputError(f"{name!r} can't be a test's id.", "Give none to run every test.")
+    return () if suite.command in ids else tuple(dict.fromkeys(ids))
+
+
+def _run_to_the_end(
+    watcher: Watcher, selected: tuple[str, ...], settings: Settings
+) -> tuple[Ending, list[str]]:
+    """Start the command until every test has an outcome, or a limit is reached."""
+    tally, interruptions, hangs = watcher.tally, [], 0
+    for _ in range(_MOST_STARTS):
+        known = len(tally.results)
+        ending = watcher.run(Plan(selected, tally.done(), tuple(tally.abandoned)))
+        if not _fell_short(ending, watcher.suite, tally):
+            break
+        what_happened = _describe(ending, tally, settings)
+        culprits = tally.blame(what_happened)
+        interruptions.append(one_line(_locate(what_happened, culprits, watcher)))
+        progress.warn(interruptions[-1])
+        hangs += ending == "hung"
+        if ending in ("overtime", "damaged") or hangs == _MOST_HANGS:
+            break
+        if not (culprits or (tally.pending() and len(tally.results) > known)):
+            break
+    return ending, interruptions
+
+
+def _fell_short(ending: Ending, suite: Suite, tally: Tally) -> bool:
+    position = tally.position
+    return bool(
+        isinstance(ending, str)
+        or position.runners
+        or position.problem
+        or position.tests
+        or position.scopes
+        or tally.pending()
+        or not (position.collected or suite.runner == "command")
+    )
+
+
+def _describe(ending: Ending, tally: Tally, settings: Settings) -> str:
+    match ending:
+        case "hung":
+            return f"Timed out after {settings.test_timeout} s without progress (test_timeout)"
+        case "overtime":
+            return f"The suite timed out after {settings.suite_timeout} s (suite_timeout)"
+        case "damaged":
+            return "The test report was damaged"
+        case _ if tally.position.problem:
+            return f"The test runner gave up ({tally.position.problem})"
+        case _ if 128 < ending < 128 + signal.NSIG:
+            return f"The test runner was killed ({signal.strsignal(ending - 128)})"
+    return f"The test runner exited early (status {ending})"
+
+
+def _locate(what_happened: str, culprits: list[str], watcher: Watcher) -> str:
+    position, pending = watcher.tally.position, watcher.tally.pending()
+    if culprits:
+        return f"{what_happened} in {', '.join(culprits)}"
+    if pending:
+        return f"{what_happened} before {pending[0]}"
+    if position.problem:
+        return what_happened
+    if position.collected:
+        return f"{what_happened} after its last test, perhaps waiting for a thread or process"
+    return f"{what_happened} before any test: {watcher.console.last_line() or 'no output'}"
+
+
+def _epilogue(tally: Tally, interruptions: list[str]) -> str:
+    """Runners print their failures last, so one that was cut short has not printed them."""
+    if not interruptions:
+        return ""
+    failures = {r.message: r.id for r in tally.results.values() if r.outcome in _FAILURES}
+    lines = [f"{one_line(name)}: {message}" for message, name in failures.items()]
+    return "\n".join(["", *lines[:_MOST_FAILURES_LOGGED], *interruptions, ""])
+
+
+def _judge_exit_status(
+    command: str, ending: Ending, tally: Tally, interruptions: list[str], last_line: str
+) -> None:
+    """A user's command is itself a test where no runner reported, or where only it failed."""
+    reported = tally.position.collected or bool(tally.results)
+    failures = any(result.outcome in _FAILURES for result in tally.results.values())
+    if interruptions:
+        if not reported:
+            tally.record(command, "error", interruptions[0])
+    elif not reported or (ending != 0 and not failures):
+        message = f"Judged by its exit status alone: {ending}"
+        message += f" ({last_line})" if ending in (126, 127) else ""
+        tally.record(command, "failed" if ending else "passed", message)
+        if ending in (126, 127) and not reported:  # bash could not even start it.
+            tally.uncollected[command] = None
+
+
+def _account_for_unseen(selected: tuple[str, ...], tally: Tally) -> None:
+    """After an interruption, an id that no runner came across may still exist."""
+    for name in selected:
+        if name not in tally.recognised:
+            tally.record(name, "error", "Never ran")
+            tally.uncollected[name] = None
+
+
+def _reject_unseen(selected: tuple[str, ...], tally: Tally) -> None:
+    if unknown := [name for name in selected if name not in tally.recognised]:
+        others = f" (nor {len(unknown) - 1} more of the ids)" if len(unknown) > 1 else ""
+        raise InputError(
+            f"No test matches {one_line(unknown[0])}{others}.",
+            "`forkyard test ENV --json` lists every id.",
+        )

@@ -1,0 +1,1 @@
+"""Per language: propose recipes and repairs, and say how tests run. Executes nothing."""

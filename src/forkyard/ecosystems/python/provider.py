@@ -1,0 +1,69 @@
+"""Python, as the builder sees it."""
+
+from forkyard.ecosystems.protocol import Failure, Repair, Request
+from forkyard.ecosystems.python import backends, interpreter, reading, repairs, reporting
+from forkyard.ecosystems.python.code import Code
+from forkyard.ecosystems.python.declarations import Declarations
+from forkyard.ecosystems.python.dependencies import Breadth
+from forkyard.ecosystems.python.plan import Planner
+from forkyard.ecosystems.tree import Tree
+from forkyard.recipes.recipe import PYTHON_PREFIX, Recipe
+from forkyard.results.events import Injection
+
+
+class Python:
+    """Reads a project's files and proposes recipes. It runs none of them."""
+
+    artifacts: tuple[str, ...] = (
+        "__pycache__/",
+        "*.py[co]",
+        "*.so",
+        "*.egg-info/",
+        ".eggs/",
+        "build/",
+        ".pytest_cache/",
+        ".hypothesis/",
+        ".coverage",
+        ".coverage.*",
+    )
+
+    compiled = f"{PYTHON_PREFIX}/*.pyc"
+
+    def propose(self, request: Request) -> list[Recipe]:
+        """Up to three recipes, best first. Raises InputError for a malformed manifest."""
+        root = Tree(request.tree)
+        declared = reading.read(reading.locate(root))
+        code = Code(declared.tree)
+        if not code.tests and declared.tree != root and (whole := Code(root)).tests:
+            code = whole
+        if not (code.files or declared.manifest or declared.dependencies or declared.environments):
+            return []
+        distinct: list[Recipe] = []
+        for recipe in _recipes(request, declared, code):
+            if all((recipe.steps, recipe.suite) != (r.steps, r.suite) for r in distinct):
+                distinct.append(recipe)
+        return distinct[:3]
+
+    def repair(self, recipe: Recipe, failure: Failure) -> Repair | None:
+        return repairs.find(recipe, failure)
+
+    def reporters(self, folder: str) -> Injection:
+        return reporting.injection(folder)
+
+
+def _recipes(request: Request, declared: Declarations, code: Code) -> list[Recipe]:
+    if request.python is not None:
+        chosen, legacy = interpreter.requested(request.python, declared), None
+    else:
+        # A later --as-of asks whether the project has rotted, so it changes only the packages.
+        chosen = interpreter.choose(
+            declared, code, min(request.date, request.as_of or request.date)
+        )
+        legacy = interpreter.legacy_alternative(declared, chosen)
+    if not backends.can_build(declared, chosen.version):
+        declared.manifest = None
+    planner = Planner(request, declared, code)
+    recipes = [planner.recipe(chosen, breadth) for breadth in Breadth]
+    if legacy:
+        recipes.insert(1, planner.recipe(legacy, Breadth.USUAL))
+    return recipes

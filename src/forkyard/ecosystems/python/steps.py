@@ -1,0 +1,43 @@
+"""The steps around a project's packages. Those before its source are shared between projects."""
+
+import posixpath
+import shlex
+from collections.abc import Iterable
+
+from forkyard.ecosystems.python.declarations import Minor
+from forkyard.ecosystems.python.interpreter import Interpreter
+from forkyard.recipes.recipe import PYTHON_PREFIX, TESTBED, Apt, Run, Step, Toolchain, Variables
+
+_SYSTEM = ("build-essential", "ca-certificates", "git", "netbase", "pkg-config", "tzdata")
+_PATH = f"{PYTHON_PREFIX}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+def foundation(interpreter: Interpreter) -> list[Step]:
+    library = _library(interpreter.version)
+    # Some of the library's own test files are invalid on purpose.
+    compile_all = f"{PYTHON_PREFIX}/bin/python -m compileall -q {library} >/dev/null 2>&1 || true"
+    return [
+        Apt(_SYSTEM),
+        Toolchain(PYTHON_PREFIX, (interpreter.package, "pip", *_setuptools(interpreter.version))),
+        Run("Compiling the standard library", compile_all),
+        Variables({"PATH": _PATH, "LANG": "C.UTF-8"}),
+    ]
+
+
+def importable(python: Minor, folders: Iterable[str]) -> Run:
+    """Put folders of the source on the interpreter's path."""
+    paths = shlex.join(posixpath.normpath(f"{TESTBED}/{folder}") for folder in folders)
+    listing = f"{_library(python)}/site-packages/testbed.pth"
+    return Run("Making the source importable", f"printf '%s\\n' {paths} >> {listing}")
+
+
+def _library(python: Minor) -> str:
+    return f"{PYTHON_PREFIX}/lib/python{python[0]}.{python[1]}"
+
+
+def _setuptools(python: Minor) -> list[str]:
+    """Projects of these versions' years took pkg_resources for granted, and with no warning."""
+    if python >= (3, 13):
+        return []
+    # A later wheel brings today's `packaging`, which the installer would keep whatever the date.
+    return ["setuptools <67.5" if python < (3, 12) else "setuptools <80", "wheel <0.46"]

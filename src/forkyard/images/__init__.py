@@ -1,0 +1,1 @@
+"""Executes recipes: each step becomes a cached layer."""

@@ -1,0 +1,53 @@
+"""Chooses where the base comes from: a Debian mirror, or the official image."""
+
+import platform
+from typing import NamedTuple
+
+from forkyard.errors import HostError, InputError
+from forkyard.host import debian
+from forkyard.host.settings import Settings
+from forkyard.images.signatures import CannotVerify, Verifier
+
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+
+
+class FromMirror(NamedTuple):
+    """Bootstrap from a mirror. If it was only found, not asked for, the image may stand in."""
+
+    mirror: debian.Mirror
+    verifier: Verifier
+    asked_for: bool
+
+
+class FromImage(NamedTuple):
+    """Pull an image. `obstacle` says why not from the mirror, where the host names one."""
+
+    name: str
+    obstacle: str = ""
+
+
+def choose(settings: Settings) -> FromMirror | FromImage:
+    """Decide from the settings and the host's files, without using the network."""
+    mirror = None if settings.base_from == "image" else debian.find_mirror(settings)
+    asked_for = settings.base_from == "mirror" or bool(settings.debian_mirror)
+    if mirror is None:
+        if settings.base_from == "mirror":
+            raise InputError(
+                "The base is set to come from a mirror, but this machine names none.",
+                "Set FORKYARD_DEBIAN_MIRROR, or FORKYARD_BASE_FROM=image.",
+            )
+        return FromImage(settings.base_image)
+    try:
+        return FromMirror(mirror, Verifier.find(settings), asked_for)
+    except CannotVerify as error:
+        if asked_for:
+            raise
+        return FromImage(settings.base_image, error.cause)
+
+
+def architecture() -> str:
+    """This machine's, by the name that Debian and OCI share."""
+    machine = platform.machine()
+    if machine not in _ARCHITECTURES:
+        raise HostError(f"forkyard can't run on {machine}.", "Use an x86-64 or arm64 machine.")
+    return _ARCHITECTURES[machine]

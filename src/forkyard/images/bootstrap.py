@@ -1,0 +1,59 @@
+"""Makes a minimal Debian from a mirror's packages, with no privileges and no dpkg on the host."""
+
+import tarfile
+from pathlib import Path
+
+from debian.arfile import ArFile
+
+from forkyard.host.debian import Mirror
+from forkyard.images.debian_archive import Catalogue
+from forkyard.images.signatures import Verifier
+
+PACKAGES = "/dev/forkyard/debs"
+"""Where INSTALL expects the downloaded packages."""
+
+# The tools that maintainer scripts use are in place but not yet known to dpkg, and they depend on
+# each other in cycles. base-passwd leads because the other packages' files have owners.
+INSTALL = f"""
+touch /var/lib/dpkg/status
+ln -s mawk /usr/bin/awk
+dpkg --force-depends --install {PACKAGES}/base-passwd.deb
+dpkg --force-depends --unpack {PACKAGES}/*.deb
+rm /usr/bin/awk
+dpkg --force-depends --configure mawk
+dpkg --configure --pending
+apt-get check
+"""
+
+# Naming usr-is-merged spares us its alternative, usrmerge, which needs all of Perl.
+_BESIDE_ESSENTIAL = ("mawk", "usr-is-merged")
+_WANTED = ("apt", "ca-certificates", "tzdata")
+_MERGED = {"amd64": ("bin", "sbin", "lib", "lib64"), "arm64": ("bin", "sbin", "lib")}
+
+
+def fetch(mirror: Mirror, verifier: Verifier, architecture: str, folder: Path) -> list[Path]:
+    """Download the packages into a folder. Returns tars of enough files to run INSTALL."""
+    catalogue = Catalogue(mirror, verifier, architecture, folder)
+    essential = catalogue.closure([*catalogue.essential(), *_BESIDE_ESSENTIAL])
+    catalogue.download(catalogue.closure([*essential, *_WANTED]), folder)
+    skeleton = _merged_usr(_MERGED[architecture], folder / "skeleton.tar")
+    return [skeleton, *(_files_of(folder / f"{name}.deb") for name in essential)]
+
+
+def _merged_usr(names: tuple[str, ...], path: Path) -> Path:
+    with tarfile.open(path, "w") as tar:
+        for name in names:
+            folder, link = tarfile.TarInfo(f"usr/{name}"), tarfile.TarInfo(name)
+            folder.type, folder.mode = tarfile.DIRTYPE, 0o755
+            link.type, link.linkname = tarfile.SYMTYPE, folder.name
+            tar.addfile(folder)
+            tar.addfile(link)
+    return path
+
+
+def _files_of(deb: Path) -> Path:
+    path = deb.with_suffix(".data")
+    with deb.open("rb") as file:
+        members = ArFile(fileobj=file).getmembers()
+        path.write_bytes(next(m for m in members if m.name.startswith("data.tar")).read())
+    return path

@@ -1,0 +1,158 @@
+"""Executes steps. Each gives at most one layer, which is cached, so going back costs nothing."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from forkyard import progress
+from forkyard.host import pypi
+from forkyard.host.settings import Settings
+from forkyard.host.urls import redact
+from forkyard.images import commands
+from forkyard.recipes.recipe import (
+    MTIME,
+    TESTBED,
+    Apt,
+    Checkout,
+    Package,
+    PythonPackages,
+    Run,
+    Step,
+    Toolchain,
+    Variables,
+)
+from forkyard.sandbox.sandbox import Sandbox
+from forkyard.sources.source import Source
+from forkyard.store.environment import Environment
+from forkyard.store.workspace import Workspace
+
+_REVISION = 1
+"""Part of every cache key. Raise it when a step or a repair rule would now give another
+result."""
+
+_Made = tuple[str, list[Package]]
+
+
+def cache_key(*inputs: object) -> str:
+    """The key under which what was made from these inputs is remembered."""
+    return hashlib.sha256(msgspec.json.encode((_REVISION, inputs), order="sorted")).hexdigest()
+
+
+def stage(workspace: Workspace, source: Source) -> Path:
+    """The source's tree, read-only, as its Checkout step will put it in place."""
+    return workspace.store.layers / _source_layer(workspace, source) / TESTBED.lstrip("/")
+
+
+class Executor:
+    """Applies steps one after another. `environment` is what has been built so far."""
+
+    def __init__(self, workspace: Workspace, base: Environment, source: Source) -> None:
+        self.environment = base
+        self._workspace = workspace
+        self._source = source
+        self._pristine: Environment | None = None
+
+    def apply(self, step: Step) -> None:
+        """Raises StepFailed if the step's command fails, and then changes nothing."""
+        before = self.environment
+        match step:
+            case Variables():
+                self.environment = replace(before, variables=before.variables | step.values)
+            case Checkout():
+                # Only the environment from before this point is trusted with shared caches.
+                self._pristine = before
+                self._add(_source_layer(self._workspace, self._source), [])
+                self.environment = replace(self.environment, directory=TESTBED)
+            case _:
+                # With one id, owners are not kept, and a layer that has them can't be written over.
+                single = self._workspace.store.ids == "single"
+                origin = redact(_origin(step, self._workspace.store.settings))
+                key = (single, before.layers, before.directory, before.variables, step, origin)
+                self._add(*_cached(self._workspace, key, step.title, lambda: self._make(step)))
+
+    @contextmanager
+    def warming(self, pattern: str) -> Iterator[Sandbox]:
+        """A fresh sandbox, whose new files that match a glob pattern then become one more layer.
+
+        Bytecode kept this way costs the build nothing, and spares every later sandbox compiling it.
+        """
+        workspace, store = self._workspace, self._workspace.store
+        key = cache_key(self.environment.layers, pattern)
+        made = store.index.step(key)
+        if made and workspace.pin([made[0]]):
+            self._add(*made)
+            with Sandbox(store, self.environment) as box:
+                yield box
+            return
+        with Sandbox(store, self.environment) as box:
+            yield box
+            layer = box.seal(workspace, mtime=MTIME, only=pattern)
+        store.index.add_step(key, layer, [])
+        self._add(layer, [])
+
+    def _make(self, step: Apt | Toolchain | PythonPackages | Run) -> _Made:
+        workspace, store = self._workspace, self._workspace.store
+        # These are imported late, since a rebuild that finds every step cached needs none of them.
+        match step:
+            case Apt():
+                from forkyard.images import apt
+
+                return apt.install(store, workspace, self.environment, step.packages)
+            case Toolchain():
+                from forkyard.images import toolchain
+
+                return toolchain.install(store, workspace, step)
+            case PythonPackages():
+                from forkyard.images import python_packages
+
+                pristine = self._pristine or self.environment
+                return python_packages.install(workspace, self.environment, pristine, step)
+            case Run():
+                with Sandbox(store, self.environment) as box:
+                    commands.check(box, step.title, ["bash", "-ec", step.command])
+                    return box.seal(workspace, mtime=MTIME), []
+
+    def _add(self, layer: str, packages: list[Package]) -> None:
+        known = {(p.kind, p.name): p for p in (*self.environment.packages, *packages)}
+        self.environment = replace(
+            self.environment,
+            layers=self._workspace.stack(self.environment.layers, layer),
+            packages=tuple(sorted(known.values())),
+        )
+
+
+def _origin(step: Step, settings: Settings) -> str:
+    """Where a step's packages come from. Another place may have others under the same names."""
+    match step:
+        case Apt():
+            return settings.debian_mirror
+        case Toolchain():
+            return settings.conda_channel
+        case PythonPackages():
+            return repr(pypi.indexes(settings))
+    return ""
+
+
+def _source_layer(workspace: Workspace, source: Source) -> str:
+    def make() -> _Made:
+        root = workspace.new_path()
+        source.stage(root / TESTBED.lstrip("/"))
+        return workspace.seal(root), []
+
+    return _cached(workspace, source.digest, f"Reading {source.reference}", make)[0]
+
+
+def _cached(workspace: Workspace, inputs: object, title: str, make: Callable[[], _Made]) -> _Made:
+    store = workspace.store
+    key = cache_key(inputs)
+    with store.exclusively(key, title):
+        made = store.index.step(key)
+        if made is None or not workspace.pin([made[0]]):
+            progress.step(title)
+            made = make()
+            store.index.add_step(key, *made)
+        return made

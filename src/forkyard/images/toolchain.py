@@ -1,0 +1,83 @@
+"""Installs conda packages, which is how any version of a language's tools is had without root."""
+
+import asyncio
+import os
+from pathlib import Path
+
+import rattler
+from rattler import exceptions
+from rattler.networking import AuthenticationMiddleware, RetryMiddleware
+
+from forkyard.errors import HostError, InputError
+from forkyard.host.urls import redact
+from forkyard.recipes.recipe import MTIME, Package, Toolchain
+from forkyard.store.store import Store
+from forkyard.store.workspace import Workspace
+
+# What the base offers, whatever the host is.
+_SYSTEM = {"__unix": "0", "__linux": "5.12", "__glibc": "2.36"}
+_SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
+
+
+def install(store: Store, workspace: Workspace, step: Toolchain) -> tuple[str, list[Package]]:
+    """A layer that holds the step's prefix. No package's scripts are run."""
+    root = workspace.new_path()
+    prefix = root / step.prefix.lstrip("/")
+    try:
+        records = asyncio.run(_install(store, step, prefix))
+    except exceptions.SolverError as error:
+        raise InputError(
+            f"{redact(store.settings.conda_channel)} has no {', '.join(step.packages)}.",
+            "Choose another version.",
+        ) from error
+    except (exceptions.GatewayError, exceptions.InstallerError, exceptions.IoError) as error:
+        raise HostError(
+            f"Can't install {step.packages[0]}: {redact(str(error).splitlines()[0])}.",
+            "Check the network and the disk, or name a mirror in FORKYARD_CONDA_CHANNEL.",
+        ) from error
+    _drop_host_traces(root, prefix)
+    packages = [Package("conda", r.name.normalized, str(r.version)) for r in records]
+    # rattler links files from its cache. The copy gives the layer files of its own.
+    return workspace.copy(root, mtime=MTIME), packages
+
+
+async def _install(store: Store, step: Toolchain, prefix: Path) -> list[rattler.RepoDataRecord]:
+    cache = store.cache("conda")
+    client = rattler.Client([AuthenticationMiddleware(), RetryMiddleware()])
+    subdir = rattler.Subdir(_SUBDIRS[os.uname().machine])
+    system = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in _SYSTEM.items()
+    ]
+    records = await rattler.solve(
+        [store.settings.conda_channel],
+        step.packages,
+        gateway=rattler.Gateway(cache / "index", client=client),
+        platforms=[subdir, "noarch"],
+        virtual_packages=system,
+    )
+    await rattler.install(
+        records,
+        prefix,
+        cache_dir=cache / "packages",
+        platform=subdir,
+        execute_link_scripts=False,
+        show_progress=False,
+        client=client,
+        alternative_target_prefix=step.prefix,
+    )
+    return records
+
+
+def _drop_host_traces(root: Path, prefix: Path) -> None:
+    """Remove conda's records, which name the mirror and the cache, and undo the user's umask."""
+    for record in (prefix / "conda-meta").iterdir():
+        record.unlink()
+    (prefix / "conda-meta").rmdir()
+    for folder, _, files in os.walk(root):
+        os.chmod(folder, 0o755)
+        for path in (Path(folder, name) for name in files):
+            if not path.is_symlink():
+                path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
