@@ -1,0 +1,66 @@
+"""Verified test environments, run as sandboxes that start in milliseconds."""
+
+# The launcher imports this package at every start, so each name is loaded at its first use.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from forkyard.api.asynchronous import AsyncProcess, AsyncSandbox
+    from forkyard.api.building import build
+    from forkyard.api.sandbox import Sandbox
+    from forkyard.api.testing import run_tests
+    from forkyard.builder.build import Built
+    from forkyard.errors import ForkyardError, HostError, InputError, SandboxClosed
+    from forkyard.network.private import Network
+    from forkyard.results.report import Report
+    from forkyard.sandbox.background import Process
+    from forkyard.sandbox.inputs import Mount
+    from forkyard.sandbox.process import Result
+del TYPE_CHECKING
+
+__all__ = [
+    "AsyncProcess",
+    "AsyncSandbox",
+    "Built",
+    "ForkyardError",
+    "HostError",
+    "InputError",
+    "Mount",
+    "Network",
+    "Process",
+    "Report",
+    "Result",
+    "Sandbox",
+    "SandboxClosed",
+    "build",
+    "run_tests",
+]
+
+_MODULES = {
+    "AsyncProcess": "api.asynchronous",
+    "AsyncSandbox": "api.asynchronous",
+    "Built": "builder.build",
+    "ForkyardError": "errors",
+    "HostError": "errors",
+    "InputError": "errors",
+    "Mount": "sandbox.inputs",
+    "Network": "network.private",
+    "Process": "sandbox.background",
+    "Report": "results.report",
+    "Result": "sandbox.process",
+    "Sandbox": "api.sandbox",
+    "SandboxClosed": "errors",
+    "build": "api.building",
+    "run_tests": "api.testing",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'forkyard' has no attribute {name!r}")
+    from importlib import import_module
+
+    globals()[name] = getattr(import_module(f"forkyard.{_MODULES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+"""`python -m forkyard`."""
+
+from forkyard.cli.main import main
+
+raise SystemExit(main())

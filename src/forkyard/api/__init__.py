@@ -1,0 +1,1 @@
+"""The public names, and what the command line shares with them."""

@@ -1,0 +1,186 @@
+"""The commands and their options.
+
+This is argparse because the richer libraries take longer to import than a sandbox's whole run.
+"""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NoReturn
+
+from forkyard.errors import InputError
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # Left to find the terminal's width, argparse imports shutil and three compressors.
+        formatter = partial(argparse.HelpFormatter, width=100)
+        super().__init__(**options, formatter_class=formatter, allow_abbrev=False)
+        self.add_argument(
+            "--debug",
+            action="store_true",
+            default=argparse.SUPPRESS,
+            help="show all output, and tracebacks",
+        )
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}.", f"See `{self.prog} --help`.")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print("forkyard", version("forkyard"))
+        parser.exit()
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    """The arguments. `handler` names the "module.function" of this package that takes them."""
+    parser = _parser(argv[0] if argv else "")
+    # What follows "--" is not ours, and argparse would drop a second "--" from it.
+    cut = argv.index("--") if "--" in argv else len(argv)
+    arguments, rest = parser.parse_known_args(
+        argv[:cut] or ["--help"], argparse.Namespace(debug=False)
+    )
+    unknown = [word for word in rest if word.startswith("-")]
+    rest += argv[cut + 1 :]
+    if unknown or (rest and not hasattr(arguments, "rest")):
+        hint = "; put -- before the command" if arguments.handler == "sandboxes.run" else ""
+        parser.error(f"unknown arguments: {' '.join(unknown or rest)}{hint}")
+    arguments.rest = getattr(arguments, "rest", []) + rest
+    return arguments
+
+
+def _parser(first_word: str) -> _Parser:
+    parser = _Parser(
+        prog="forkyard",
+        description="Turn a project into a verified environment, and run it in sandboxes.",
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True, prog="forkyard")
+    # Declaring every command's options would take as long as starting the sandbox.
+    for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
+        module, summary, *declarations = _COMMANDS[name]
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.set_defaults(handler=f"{module}.{name}")
+        for declare in declarations:
+            declare(command)
+    return parser
+
+
+def _json(parser: _Parser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+
+
+def _test_options(parser: _Parser) -> None:
+    parser.add_argument("environment", metavar="ENV")
+    parser.add_argument("rest", metavar="TEST_ID", nargs="*", default=[], help="run only these")
+
+
+def _command(parser: _Parser) -> None:
+    parser.add_argument("rest", metavar="-- COMMAND", nargs="*", default=[])
+
+
+def _show_options(parser: _Parser) -> None:
+    parser.add_argument("environment", metavar="ENV")
+    parser.add_argument("--log", action="store_true", help="print the build's last output")
+
+
+def _rm_options(parser: _Parser) -> None:
+    parser.add_argument("environments", metavar="ENV", nargs="+")
+
+
+def _gc_options(parser: _Parser) -> None:
+    parser.add_argument("--downloads", action="store_true", help="empty the download caches too")
+
+
+def _build_options(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a folder, git URL, archive or pypi:NAME[==VERSION]")
+    add("--name", help="the environment's name (default: the project's)")
+    add("--rev", help="a git branch, tag or commit")
+    add("--as-of", metavar="DATE", help="resolve as of YYYY-MM-DD or today, not the source's date")
+    add("--python", metavar="VERSION", help="the interpreter, such as 3.9")
+    add("--apt", metavar="PACKAGE", action="append", default=[], help="add a Debian package")
+    add("--test-command", metavar="COMMAND", help="the bash command that runs the tests")
+
+
+def _sandbox_options(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("environment", metavar="ENV")
+    add("--network", choices=("none", "host"), help="default: none")
+    add(
+        "--allow",
+        metavar="HOST",
+        action="append",
+        default=[],
+        help="reach NAME, *.NAME or ADDRESS, each with an optional :PORT, through a proxy",
+    )
+    add(
+        "-p",
+        dest="ports",
+        metavar="[HOST_PORT:]PORT",
+        type=_ports,
+        action="append",
+        default=[],
+        help="forward a port of the host's loopback; HOST_PORT 0 takes a free one",
+    )
+    add("--timeout", metavar="SECONDS", type=_seconds, help="then stop, with status 124")
+    add(
+        "-e",
+        dest="variables",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        help="set a variable; NAME alone passes on yours",
+    )
+    add(
+        "-v",
+        dest="mounts",
+        metavar="HOST:INSIDE[:ro]",
+        action="append",
+        default=[],
+        help="mount a file or folder",
+    )
+    add("--user", metavar="NAME[:GROUP]", help="run as this user, not root")
+    add("--memory", metavar="SIZE", help="limit memory, such as 2G")
+    add("--processes", metavar="N", type=int, help="limit processes and threads")
+    add("--cpus", metavar="N", type=float, help="limit CPU time to that of N cores")
+    add("--disk", metavar="SIZE", help="limit what it writes")
+    add("--gpus", metavar="all|0,1", help="pass NVIDIA GPUs through")
+    add("--no-services", action="store_true", help="don't start the environment's services")
+    add("--save", metavar="NAME", help="keep the changes as an environment")
+
+
+def _ports(text: str) -> tuple[int, int]:
+    outside, colon, inside = text.partition(":")
+    words = (outside, inside if colon else outside)
+    if all(word.isascii() and word.isdigit() and len(word) <= 5 for word in words):
+        host_port, port = map(int, words)
+        if host_port < 65536 and 0 < port < 65536:
+            return host_port, port
+    raise argparse.ArgumentTypeError(f"{text!r} is not PORT or HOST_PORT:PORT")
+
+
+def _seconds(text: str) -> float:
+    try:
+        if (seconds := float(text)) > 0:
+            return seconds
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+
+
+# For each command: the module that has its function, its summary, and what declares its options.
+_COMMANDS: dict[str, tuple[str, str, *tuple[Callable[[_Parser], None], ...]]] = {
+    "build": ("builds", "build an environment and verify it", _build_options, _json),
+    "test": ("builds", "run an environment's tests in a fresh sandbox", _test_options, _json),
+    "run": ("sandboxes", "run a command in a fresh sandbox", _sandbox_options, _command),
+    "shell": ("sandboxes", "open bash in a fresh sandbox", _sandbox_options),
+    "ls": ("inventory", "list the environments", _json),
+    "show": ("description", "show a recipe, its versions and its reasons", _show_options, _json),
+    "rm": ("inventory", "remove environments' names", _rm_options),
+    "gc": ("inventory", "free the disk space that no environment uses", _gc_options, _json),
+    "doctor": ("doctor", "say what works on this machine, and how to mend the rest", _json),
+}

@@ -1,0 +1,98 @@
+"""`show`."""
+
+import textwrap
+from argparse import Namespace
+from collections.abc import Iterator
+
+from forkyard.api import environments
+from forkyard.cli.display import say, say_json, say_table, size
+from forkyard.cli.inventory import summary
+from forkyard.recipes.recipe import PythonPackages, Recipe, Run, Step, Variables
+from forkyard.store.environment import Environment
+from forkyard.store.store import Store
+
+
+def show(arguments: Namespace) -> int:
+    """Describe an environment: its recipe, its versions, and the evidence for each choice."""
+    store = Store.open()
+    entry = environments.resolve(store, arguments.environment)
+    environment, facts = entry.environment, summary(entry, store.index.layer_sizes())
+    if arguments.log:
+        log = store.index.evidence(entry.name)[0]
+        say_json({"log": log}) if arguments.json else say(log.rstrip())
+    elif arguments.json:
+        say_json(facts | _details(environment))
+    else:
+        heading = [("Name", entry.name), ("Digest", facts["digest"]), ("Size", size(facts["size"]))]
+        say_table([*heading, *_standing(environment)])
+        # What most readers want comes last, where a terminal leaves it in view.
+        _say_packages(environment)
+        if environment.recipe:
+            _say_recipe(environment.recipe)
+    return 0
+
+
+def _details(environment: Environment) -> dict[str, object]:
+    found, recipe = environment.verification, environment.recipe or Recipe(())
+    return {
+        "cause": (found and found.cause) or None,
+        "tests": found and found.tests,
+        "base": environment.base,
+        "snapshot_of": environment.snapshot_of,
+        "directory": environment.directory,
+        "variables": environment.variables,
+        "services": environment.services,
+        "recipe": {"steps": recipe.steps, "suite": recipe.suite},
+        "reasons": recipe.reasons,
+        "packages": environment.packages,
+    }
+
+
+def _standing(environment: Environment) -> Iterator[tuple[str, str]]:
+    if found := environment.verification:
+        yield "Verdict", f"{found.verdict} ({found.tests})"
+        if found.cause:
+            yield "Cause", found.cause
+    for service in environment.services:
+        yield "Service", f"{service.name}: {service.command}"
+    if environment.snapshot_of:
+        yield (
+            "Snapshot of",
+            f"{environment.snapshot_of[:12]}; the rest describes the original build",
+        )
+
+
+def _say_recipe(recipe: Recipe) -> None:
+    say("\nRecipe, on the base")
+    for number, step in enumerate(recipe.steps, 1):
+        say(f"  {number}. {step.title}")
+        for line in _particulars(step):
+            say(f"       {line}")
+    say(f"  Tests: {recipe.suite.command if recipe.suite else 'none'}")
+    say("\nChoices")
+    rows = [(reason.subject, reason.choice, reason.source) for reason in recipe.reasons]
+    say_table([("WHAT", "CHOICE", "BECAUSE OF"), *rows], indent="  ")
+
+
+def _particulars(step: Step) -> Iterator[str]:
+    match step:
+        case Run():
+            yield from step.command.splitlines()
+        case Variables():
+            yield from (f"{name}={value}" for name, value in step.values.items())
+        case PythonPackages():
+            for project in step.projects:
+                extras = f"[{','.join(project.extras)}]" if project.extras else ""
+                yield f"{project.path}{extras} (editable)"
+            yield from step.requirements
+            if step.constraints:
+                yield f"under {len(step.constraints)} constraints"
+            yield from (f"{name} as of {at:%Y-%m-%d}" for name, at in step.later.items())
+
+
+def _say_packages(environment: Environment) -> None:
+    for kind in sorted({package.kind for package in environment.packages}):
+        versions = [f"{p.name}=={p.version}" for p in environment.packages if p.kind == kind]
+        say(f"\n{kind.capitalize()} packages")
+        lines = textwrap.wrap("  ".join(versions), 98, break_on_hyphens=False)
+        say("\n".join(f"  {line}" for line in lines))
