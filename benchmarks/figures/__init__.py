@@ -1,0 +1,1 @@
+"""The parts of `sandboxes.py`, with their peers and their report."""
