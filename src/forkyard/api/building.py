@@ -60,7 +60,7 @@ def build(
             environments.check_new_name(name)
             base = environments.resolve(store, environments.BASE).environment
             workspace.pin(base.layers)
-            built = builder.build(workspace, base, found, proposals, name)
+            built = builder.build(workspace, base, proposals, name)
     return replace(built, seconds=round(time.monotonic() - started, 2))
 
 

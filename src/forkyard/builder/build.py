@@ -3,14 +3,18 @@
 import msgspec
 from msgspec.structs import replace
 
+from forkyard import progress
+from forkyard.builder import findings
 from forkyard.builder.attempts import AppliedRepair, Attempt, Plan, Trials
+from forkyard.builder.memory import Memory
 from forkyard.builder.planning import Proposals
+from forkyard.builder.registries import Registries
+from forkyard.builder.repairing import Repairer
+from forkyard.builder.search import Search
+from forkyard.errors import InputError
 from forkyard.images.executor import cache_key
-from forkyard.recipes.recipe import Recipe
-from forkyard.results.outcomes import Counts, Verdict
-from forkyard.sources.source import Source
+from forkyard.results.outcomes import Counts, Diagnosis, Verdict
 from forkyard.store.environment import Environment
-from forkyard.store.index import Index
 from forkyard.store.workspace import Workspace
 
 
@@ -26,39 +30,74 @@ class Built(msgspec.Struct, frozen=True):
     repairs: tuple[AppliedRepair, ...]
     cause: str | None
     """Why the verdict is `partial` or `failed`."""
+    diagnosis: tuple[Diagnosis, ...] = ()
+    """What still fails, by cause, the largest group first."""
+    left_out: tuple[str, ...] = ()
+    """The tests in the source that its suite doesn't run, a line for each file or marker."""
 
 
 class _Settled(msgspec.Struct, frozen=True):
     plan: Plan
     verdict: Verdict
+    tests: Counts
+    diagnosis: tuple[Diagnosis, ...]
 
 
-def build(
-    workspace: Workspace, base: Environment, source: Source, proposals: Proposals, name: str
-) -> Built:
+def build(workspace: Workspace, base: Environment, proposals: Proposals, name: str) -> Built:
     """Build and verify, then point `name` at the result. The caller fills in `seconds`."""
-    index = workspace.store.index
-    trials = Trials(workspace, base, source, proposals.ecosystem)
-    key = cache_key(base.layers, proposals.recipes)
-    best = _settle(index, key, trials, proposals.recipes)
-    found, report = best.verification, best.report
-    environment = replace(
-        best.environment, recipe=best.plan.recipe, base=base.digest, verification=found
+    best, diagnosis = _settle(
+        Trials(workspace, base, proposals.source, proposals.ecosystem), proposals
     )
-    index.tag(name, environment, report.log, report.results)
+    recipe, report = best.plan.recipe, best.report
+    left_out = tuple(proposals.ecosystem.left_out(proposals.request, recipe.suite, report))
+    found = replace(best.verification, diagnosis=diagnosis, left_out=left_out)
+    environment = replace(best.environment, recipe=recipe, base=base.digest, verification=found)
+    workspace.store.index.tag(name, environment, report.log, report.results)
     repairs, cause = best.plan.repairs, found.cause or None
-    return Built(name, found.verdict, report.collected, found.tests, 0, repairs, cause)
+    return Built(
+        name, found.verdict, report.collected, found.tests, 0, repairs, cause, diagnosis, left_out
+    )
 
 
-def _settle(index: Index, key: str, trials: Trials, recipes: list[Recipe]) -> Attempt:
+def _settle(trials: Trials, proposals: Proposals) -> tuple[Attempt, tuple[Diagnosis, ...]]:
     """The best attempt. Failures are not cached, so a rebuild starts from the plan that won."""
-    if record := index.plan(key):
+    store = trials.workspace.store
+    budget = store.settings.repair_attempts, store.settings.repair_seconds
+    key = cache_key(trials.base.layers, proposals.recipes, budget)
+    if record := store.index.plan(key):
         settled = msgspec.json.decode(record, type=_Settled)
-        attempt = trials.attempt(settled.plan)
-        if attempt.failure is None or attempt.verification.verdict == settled.verdict:
-            return attempt
-    best = trials.best(recipes)
-    if best.verification.verdict != "failed":
-        record = msgspec.json.encode(_Settled(best.plan, best.verification.verdict))
-        index.add_plan(key, best.environment.layers[-1], record)
+        again = trials.attempt(settled.plan)
+        if again.report.tests == settled.tests and not again.failed_step:
+            return again, settled.diagnosis
+        if again.verification.verdict in (settled.verdict, "verified"):
+            return again, findings.diagnosis(store, again)
+    best = _search(trials, proposals)
+    found, diagnosis = best.verification, findings.diagnosis(store, best)
+    if found.verdict != "failed":
+        record = msgspec.json.encode(_Settled(best.plan, found.verdict, found.tests, diagnosis))
+        store.index.add_plan(key, best.environment.layers[-1], record)
+    return best, diagnosis
+
+
+def _search(trials: Trials, proposals: Proposals) -> Attempt:
+    """Start from the recipe of the project's nearest build, and afresh if that does less well."""
+    store = trials.workspace.store
+    memory, repairer = Memory(store, proposals), Repairer(proposals, Registries(store))
+    search, first = Search(trials, repairer, memory), Plan(proposals.recipes[0])
+    attempts = []
+    if precedent := memory.nearest():
+        same = memory.transplant(precedent)
+        if (plan := same or repairer.replay(first, precedent.plan.repairs)) != first:
+            progress.step(f"Starting from the build of {precedent.date:%Y-%m-%d}")
+            try:
+                attempts.append(search.improve(trials.attempt(plan)))
+            except InputError as error:
+                progress.warn(error.cause)
+        if attempts and attempts[0].score[:2] >= precedent.score:
+            if not same:
+                memory.learn(attempts[0], first.recipe, proposals.source.date)
+            return attempts[0]
+    best = search.improve(trials.attempt(first))
+    best = next((attempt for attempt in attempts if attempt.beats(best)), best)
+    memory.learn(best, first.recipe, proposals.source.date)
     return best

@@ -1,11 +1,13 @@
 """What the builder asks of a language."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Protocol
 
-from forkyard.recipes.recipe import Checkout, Recipe, Step, Suite
+from forkyard.ecosystems.rules import Failure, Repair
+from forkyard.recipes.recipe import Checkout, Recipe, Suite
 from forkyard.results.events import Injection
 from forkyard.results.report import Report
 
@@ -26,26 +28,6 @@ class Request:
     suite: Suite | None = None
 
 
-@dataclass(frozen=True)
-class Failure:
-    """Evidence from an attempt that did not verify."""
-
-    step: Step | None
-    """The step that failed, or None if everything installed and the tests fell short."""
-    log: str
-    report: Report | None = None
-    """What the tests showed, if they ran."""
-
-
-@dataclass(frozen=True)
-class Repair:
-    """A changed recipe, with the rule that made it and the evidence that called for it."""
-
-    rule: str
-    evidence: str
-    recipe: Recipe
-
-
 class Ecosystem(Protocol):
     """A language. It reads files and returns data; it runs nothing."""
 
@@ -61,8 +43,14 @@ class Ecosystem(Protocol):
         Raises InputError for a malformed manifest, naming the file.
         """
 
-    def repair(self, recipe: Recipe, failure: Failure) -> Repair | None:
-        """A change that the evidence calls for, if a rule knows of one."""
+    def repairs(self, failure: Failure) -> Iterator[Repair]:
+        """The changes that the evidence calls for, likeliest first."""
+
+    def alternatives(self, request: Request, failure: Failure) -> Iterator[Repair]:
+        """Recipes planned anew, as for another date, where no repair was enough."""
+
+    def left_out(self, request: Request, suite: Suite | None, report: Report) -> Iterator[str]:
+        """A line for each part of the source's tests that a run of the suite did not reach."""
 
     def reporters(self, folder: str) -> Injection:
         """What makes its test runners write their events to `folder`."""

@@ -31,6 +31,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     step_timeout: _Positive = 3600
     test_timeout: _Positive = 120
     suite_timeout: _Positive = 3600
+    repair_attempts: Annotated[int, msgspec.Meta(ge=0)] = 20
+    repair_seconds: _Positive = 900
+    build_memory: bool = True
 
 
 def load() -> Settings:

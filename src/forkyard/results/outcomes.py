@@ -8,6 +8,17 @@ import msgspec
 
 Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed"]
 Verdict = Literal["verified", "partial", "built", "failed"]
+Cause = Literal[
+    "network",
+    "credential",
+    "gpu",
+    "missing-file",
+    "dependency",
+    "timeout",
+    "flaky",
+    "project",
+    "installation",
+]
 
 
 class TestResult(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -40,3 +51,15 @@ class Counts(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         return ", ".join(f"{count} {name}" for name, count in msgspec.structs.asdict(self).items())
+
+
+class Diagnosis(msgspec.Struct, frozen=True):
+    """Tests that fail for one kind of reason."""
+
+    cause: Cause
+    tests: int
+    """How many."""
+    evidence: str
+    """The commonest of their messages."""
+    examples: tuple[str, ...] = ()
+    """The ids of the first few."""

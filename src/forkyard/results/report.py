@@ -23,6 +23,11 @@ class Report(msgspec.Struct, frozen=True):
         return Counts.of(self.results)
 
     @property
+    def failures(self) -> list[TestResult]:
+        """The results that are failures or errors."""
+        return [result for result in self.results if result.outcome in ("failed", "error")]
+
+    @property
     def collected(self) -> bool:
         """Whether there was at least one test, and no collection error."""
         return bool(self.results) and not self.uncollected

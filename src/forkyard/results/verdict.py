@@ -22,6 +22,11 @@ def judge(report: Report | None, *, optional: bool) -> tuple[Verdict, str]:
     return "partial" if report.tests.passed else "failed", cause
 
 
+def is_enough(passed: int, ran: int) -> bool:
+    """Whether so many passes verify a suite."""
+    return passed * 100 >= ran * _PERCENT_TO_PASS
+
+
 def _shortfall(report: Report) -> str:
     tests = report.tests
     ran = tests.passed + tests.failed + tests.errors
@@ -35,7 +40,7 @@ def _shortfall(report: Report) -> str:
         return "No tests were found"
     if not ran:
         return "Every test was skipped" + _commonest(report, "skipped", "xfailed")
-    if tests.passed * 100 < ran * _PERCENT_TO_PASS:
+    if not is_enough(tests.passed, ran):
         return f"{tests.passed} of {ran} tests passed" + _commonest(report, "failed", "error")
     return ""
 

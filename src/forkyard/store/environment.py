@@ -3,7 +3,7 @@
 import msgspec
 
 from forkyard.recipes.recipe import Package, Recipe, Suite
-from forkyard.results.outcomes import Counts, Verdict
+from forkyard.results.outcomes import Counts, Diagnosis, Verdict
 
 
 class Verification(msgspec.Struct, frozen=True):
@@ -16,6 +16,8 @@ class Verification(msgspec.Struct, frozen=True):
     """How long the tests took."""
     installed: bool = True
     """Whether every step succeeded."""
+    diagnosis: tuple[Diagnosis, ...] = ()
+    left_out: tuple[str, ...] = ()
 
 
 class Service(msgspec.Struct, frozen=True, omit_defaults=True):

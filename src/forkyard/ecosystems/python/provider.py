@@ -1,11 +1,15 @@
 """Python, as the builder sees it."""
 
-from forkyard.ecosystems.protocol import Failure, Repair, Request
-from forkyard.ecosystems.python import backends, interpreter, reading, repairs, reporting
+from collections.abc import Iterator
+
+from forkyard.ecosystems.protocol import Request
+from forkyard.ecosystems.python import backends, interpreter, reading, reporting
 from forkyard.ecosystems.python.code import Code
 from forkyard.ecosystems.python.declarations import Declarations
 from forkyard.ecosystems.python.dependencies import Breadth
 from forkyard.ecosystems.python.plan import Planner
+from forkyard.ecosystems.python.repairs import known
+from forkyard.ecosystems.rules import Failure, Repair
 from forkyard.ecosystems.tree import Tree
 from forkyard.recipes.recipe import PYTHON_PREFIX, Recipe
 from forkyard.results.events import Injection
@@ -44,8 +48,14 @@ class Python:
                 distinct.append(recipe)
         return distinct[:3]
 
-    def repair(self, recipe: Recipe, failure: Failure) -> Repair | None:
-        return repairs.find(recipe, failure)
+    def repairs(self, failure: Failure) -> Iterator[Repair]:
+        return known.find(failure)
+
+    def alternatives(self, request, failure):
+        return iter(())
+
+    def left_out(self, request, suite, report):
+        return iter(())
 
     def reporters(self, folder: str) -> Injection:
         return reporting.injection(folder)

@@ -4,16 +4,16 @@ A rule takes the step that failed and its log. It returns the evidence that it a
 steps to run instead, or None.
 """
 
+import functools
 import re
-from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from forkyard.ecosystems.protocol import Failure, Repair
 from forkyard.ecosystems.python import backends, interpreter, lines, steps
 from forkyard.ecosystems.python.declarations import Minor
-from forkyard.recipes.recipe import PythonPackages, Reason, Recipe, Step
+from forkyard.recipes import edits
+from forkyard.recipes.recipe import PythonPackages, Step
 
 Change = tuple[str, list[Step]] | None
 
@@ -126,35 +126,32 @@ def no_editable_install(step: PythonPackages, log: str) -> Change:
     return failure[0], [replace(step, projects=projects, later=later)]
 
 
-_RULES: tuple[Callable[[PythonPackages, str], Change], ...] = (
-    absent_at_date,
-    not_on_the_index,
-    missing_pkg_resources,
-    older_than_python,
-    unusable_pins,
-    nothing_to_package,
-    unknown_version,
-    no_editable_install,
+def _rule(rule):
+    @functools.wraps(rule)
+    def adapted(failure):
+        if isinstance(failure.step, PythonPackages) and (
+            change := rule(failure.step, " ".join(failure.log.split()))
+        ):
+            yield change[0], edits.replacing(failure.recipe, failure.step, *change[1])
+
+    return adapted
+
+
+RULES = tuple(
+    map(
+        _rule,
+        (
+            absent_at_date,
+            not_on_the_index,
+            missing_pkg_resources,
+            older_than_python,
+            unusable_pins,
+            nothing_to_package,
+            unknown_version,
+            no_editable_install,
+        ),
+    )
 )
-
-
-def find(recipe: Recipe, failure: Failure) -> Repair | None:
-    """The first rule's repair that changes anything."""
-    failed = failure.step
-    if not isinstance(failed, PythonPackages) or failed not in recipe.steps:
-        return None
-    log = " ".join(failure.log.split())
-    for rule in _RULES:
-        if (change := rule(failed, log)) and change[1] != [failed]:
-            return _applied(recipe, failed, rule.__name__.replace("_", "-"), *change)
-    return None
-
-
-def _applied(recipe: Recipe, failed: Step, rule: str, evidence: str, instead: list[Step]) -> Repair:
-    index = recipe.steps.index(failed)
-    changed = (*recipe.steps[:index], *instead, *recipe.steps[index + 1 :])
-    reasons = (*recipe.reasons, Reason("repair", rule, evidence))
-    return Repair(rule, evidence, replace(recipe, steps=changed, reasons=reasons))
 
 
 def _python(step: PythonPackages) -> Minor:

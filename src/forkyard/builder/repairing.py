@@ -1,0 +1,71 @@
+"""Asks the rules what to change after an attempt."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from forkyard.builder.attempts import AppliedRepair, Attempt, Plan
+from forkyard.builder.planning import Proposals
+from forkyard.ecosystems.rules import Failure, Registries, Repair
+from forkyard.ecosystems.system import repairs as system
+from forkyard.ecosystems.tree import Tree
+from forkyard.recipes.recipe import Recipe
+from forkyard.results.diagnosis import OUT_OF_REACH, diagnose
+from forkyard.results.verdict import is_enough
+
+
+@dataclass(frozen=True)
+class Repairer:
+    """The rules for one project."""
+
+    proposals: Proposals
+    registries: Registries
+
+    def failure(self, attempt: Attempt) -> Failure:
+        """An attempt as rules see it."""
+        return Failure(
+            attempt.plan.recipe,
+            Tree(self.proposals.request.tree),
+            self.registries,
+            attempt.report.log,
+            attempt.failed_step,
+            attempt.report,
+            attempt.environment.packages,
+        )
+
+    def repairs(self, failure: Failure) -> Iterator[Repair]:
+        """Changes that the evidence calls for, likeliest first."""
+        yield from system.find(failure)
+        yield from self.proposals.ecosystem.repairs(failure)
+
+    def alternatives(self, attempt: Attempt) -> Iterator[Repair]:
+        """Recipes planned anew, where other versions or packages could change the verdict."""
+        if attempt.verification.cause and not _is_out_of_reach(attempt):
+            yield from self.proposals.alternatives(
+                self.failure(attempt), attempt.verification.cause
+            )
+
+    def replay(self, plan: Plan, repairs: Iterable[AppliedRepair]) -> Plan:
+        """Make repairs ahead of their failures, by showing each rule its evidence once more.
+
+        The rule decides anew, so all its checks hold for this recipe too.
+        """
+        for known in repairs:
+            offers = self.repairs(self._imagined(plan.recipe, known.evidence))
+            if repair := next((offer for offer in offers if offer.rule == known.rule), None):
+                plan = plan.repaired(repair.rule, repair.evidence, repair.recipe)
+        return plan
+
+    def _imagined(self, recipe: Recipe, evidence: str) -> Failure:
+        log = evidence.replace("; ", "\n")
+        return Failure(recipe, Tree(self.proposals.request.tree), self.registries, log)
+
+
+def _is_out_of_reach(attempt: Attempt) -> bool:
+    """Whether the suite would fall short even if all were mended that a recipe can mend."""
+    report = attempt.report
+    groups = diagnose(report)
+    lost = sum(group.tests for group in groups if group.cause in OUT_OF_REACH)
+    if groups and all(group.cause in OUT_OF_REACH for group in groups):
+        return True
+    ran = report.tests.passed + len(report.failures)
+    return report.collected and not is_enough(ran - lost, ran)

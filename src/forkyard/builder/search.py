@@ -1,0 +1,117 @@
+"""The repair loop: a depth-first search over recipes, within a budget.
+
+Every step is a cached layer, so taking a repair back is only a matter of going on from the attempt
+before it.
+"""
+
+import time
+
+import msgspec
+
+from forkyard import progress
+from forkyard.builder.attempts import Attempt, Plan, Trials
+from forkyard.builder.memory import Memory
+from forkyard.builder.repairing import Repairer
+from forkyard.ecosystems.rules import Repair
+from forkyard.errors import InputError
+
+
+class Search:
+    """Finds the best recipe that the rules can reach from a plan."""
+
+    def __init__(self, trials: Trials, repairer: Repairer, memory: Memory) -> None:
+        self._trials, self._repairer, self._memory = trials, repairer, memory
+        settings = trials.workspace.store.settings
+        self._attempts_left = settings.repair_attempts
+        self._deadline = time.monotonic() + settings.repair_seconds
+        self._recipes: set[bytes] = set()
+        self._symptoms: set[int] = set()
+        self._refuted: set[bytes] = set()
+        self._best: Attempt
+
+    def improve(self, first: Attempt) -> Attempt:
+        """The attempt that got furthest."""
+        self._best = first
+        self._recipes.add(_state(first.plan))
+        self._symptoms.add(first.symptoms)
+        try:
+            self._explore(first)
+        except _Spent as limit:
+            progress.warn(f"No more repairs are tried: the setting {limit} is used up.")
+        return self._best
+
+    def _explore(self, attempt: Attempt) -> None:
+        """Try changes to an attempt until one of them leads further. That one tries its own."""
+        repairer, failure = self._repairer, self._repairer.failure(attempt)
+        for repair, sequels in self._memory.arranged(failure, repairer.repairs(failure)):
+            plan = attempt.plan.repaired(repair.rule, repair.evidence, repair.recipe)
+            foreseen = repairer.replay(plan, sequels)
+            for choice in [foreseen, plan] if foreseen != plan else [plan]:
+                if self._follow(attempt, repair, choice):
+                    return
+        if attempt is not self._best:
+            return
+        for repair in repairer.alternatives(attempt):
+            anew = Plan(repair.recipe)
+            if _state(anew) not in self._refuted:
+                self._refuted.add(_state(anew))
+                plan = anew.repaired(repair.rule, repair.evidence, repair.recipe)
+                plan = repairer.replay(plan, attempt.plan.repairs)
+                if self._follow(attempt, repair, plan, is_guess=True):
+                    return
+
+    def _follow(self, parent: Attempt, repair: Repair, plan: Plan, is_guess: bool = False) -> bool:
+        """Try a changed plan, and what it leads to. Whether that gave the best result so far."""
+        change, before = _change(parent.plan, plan), self._best
+        if change in self._refuted or not (attempt := self._try(repair, plan)):
+            return False
+        if attempt.beats(before) or (not is_guess and parent is before and _cures(parent, attempt)):
+            self._best = attempt
+        has_lost_tests = 0 < attempt.report.tests.passed < parent.report.tests.passed
+        if attempt is self._best or is_guess or not has_lost_tests:
+            self._explore(attempt)
+        if self._best is before:
+            progress.step(f"Taking back {repair.rule}, which led to nothing better")
+            self._refuted.add(change)
+        return self._best.beats(before)
+
+    def _try(self, repair: Repair, plan: Plan) -> Attempt | None:
+        """None if the recipe, or what comes of it, has been seen before."""
+        if _state(plan) in self._recipes:
+            return None
+        if not self._attempts_left or time.monotonic() > self._deadline:
+            raise _Spent("repair_seconds" if self._attempts_left else "repair_attempts")
+        self._recipes.add(_state(plan))
+        self._attempts_left -= 1
+        progress.step(f"Trying the repair {repair.rule}, for: {repair.evidence}")
+        try:
+            attempt = self._trials.attempt(plan)
+        except InputError as error:  # Only the first recipe holds what the user asked for.
+            progress.step(f"Taking back {repair.rule}: {error.cause}")
+            return None
+        if attempt.symptoms in self._symptoms:
+            progress.step(f"Taking back {repair.rule}, which changed nothing")
+            return None
+        self._symptoms.add(attempt.symptoms)
+        return attempt
+
+
+class _Spent(Exception):
+    """The budget that a setting gives is used up."""
+
+
+def _cures(parent: Attempt, attempt: Attempt) -> bool:
+    """Whether a repair that wins no test has at least moved a broken build to its next trouble."""
+    is_broken = parent.failed_step or not parent.report.collected or not parent.report.finished
+    has_more_errors = 0 < len(parent.report.uncollected) < len(attempt.report.uncollected)
+    return bool(is_broken) and attempt.score == parent.score and not has_more_errors
+
+
+def _state(plan: Plan) -> bytes:
+    return msgspec.json.encode((plan.recipe.steps, plan.recipe.suite), order="sorted")
+
+
+def _change(before: Plan, after: Plan) -> bytes:
+    """What a repair adds, by which it is known when a later attempt calls for it again."""
+    steps = [step for step in after.recipe.steps if step not in before.recipe.steps]
+    return msgspec.json.encode((steps, after.recipe.suite, None), order="sorted")

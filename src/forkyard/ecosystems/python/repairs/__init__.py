@@ -1,0 +1,1 @@
+"""The rules that repair a Python project's recipe."""

@@ -1,0 +1,83 @@
+"""What a repair rule is given, and what it returns.
+
+A rule is a generator that takes a `Failure` and yields its evidence with a changed recipe, once
+for each change that is worth a try. It describes a kind of failure, never a project. It runs
+nothing: the builder tries each change, and keeps it only if the result improves.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Protocol, TypeVar
+
+from msgspec.structs import replace
+
+from forkyard.ecosystems.tree import Tree
+from forkyard.recipes.recipe import Package, Reason, Recipe, Step
+from forkyard.results.report import Report
+from forkyard.results.tally import one_line
+
+
+class Registries(Protocol):
+    """What packages hold, as their registries tell. One that can't be reached knows nothing."""
+
+    def debian_files(self, name: str) -> Sequence[tuple[str, str]]:
+        """The path and the package of each header, library, program or .pc file of this name."""
+
+    def python_modules(self, distribution: str, as_of: datetime) -> frozenset[str]:
+        """The modules and packages, as dotted names, in the release that was current then."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An attempt in which a step failed, or in which some test did not pass."""
+
+    recipe: Recipe
+    tree: Tree
+    registries: Registries
+    log: str
+    step: Step | None = None
+    """The step that failed, or None if everything installed."""
+    report: Report = Report()  # noqa: RUF009 (it is immutable)
+    packages: tuple[Package, ...] = ()
+    """What is installed."""
+
+    @cached_property
+    def text(self) -> str:
+        """All that was said of what went wrong. Output that only passing tests made is not."""
+        messages = dict.fromkeys(result.message for result in self.report.failures)
+        is_telling = messages or not self.report.ok
+        return "\n".join([*messages, *self.report.interruptions, self.log if is_telling else ""])
+
+    @cached_property
+    def skips(self) -> str:
+        """Why tests were skipped, a line for each reason."""
+        skipped = (result for result in self.report.results if result.outcome == "skipped")
+        return "\n".join(dict.fromkeys(result.message for result in skipped))
+
+
+@dataclass(frozen=True)
+class Repair:
+    """A changed recipe, with the rule that made it and the evidence that called for it."""
+
+    rule: str
+    evidence: str
+    recipe: Recipe
+
+
+Changes = Iterator[tuple[str, Recipe]]
+"""What a rule yields. Where it can, the evidence is the very text that the rule would act on."""
+
+_Case = TypeVar("_Case", bound=Failure)
+
+
+def apply(rules: Iterable[Callable[[_Case], Changes]], failure: _Case) -> Iterator[Repair]:
+    """Each rule's repairs in turn, named after it. Rules are only asked as far as is needed."""
+    for rule in rules:
+        name = rule.__name__.replace("_", "-")
+        for evidence, recipe in rule(failure):
+            if (recipe.steps, recipe.suite) != (failure.recipe.steps, failure.recipe.suite):
+                line = "; ".join(map(one_line, evidence.splitlines()))
+                reasons = (*recipe.reasons, Reason("repair", name, line))
+                yield Repair(name, line, replace(recipe, reasons=reasons))

@@ -1,0 +1,1 @@
+"""Rules for what a project in any language may need of the system."""

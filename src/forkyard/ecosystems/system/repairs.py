@@ -1,0 +1,12 @@
+"""The rules that hold for every language, in the order in which they are asked."""
+
+from collections.abc import Iterator
+
+from forkyard.ecosystems import rules
+from forkyard.ecosystems.rules import Failure, Repair
+from forkyard.ecosystems.system import files, services
+
+
+def find(failure: Failure) -> Iterator[Repair]:
+    """The changes that the evidence calls for, likeliest first."""
+    return rules.apply((*files.RULES, *services.RULES), failure)

@@ -1,0 +1,46 @@
+"""Changed copies of a recipe. Each change goes where it keeps the most cached layers in use."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from forkyard.recipes.recipe import Apt, Checkout, Recipe, Step, Variables
+
+
+def replacing(recipe: Recipe, old: Step, *new: Step) -> Recipe:
+    """With some steps in the place of one."""
+    index = recipe.steps.index(old)
+    return replace(recipe, steps=(*recipe.steps[:index], *new, *recipe.steps[index + 1 :]))
+
+
+def appending(recipe: Recipe, *steps: Step) -> Recipe:
+    """With those of the steps that it lacks at its end, where nothing else has to run again."""
+    return replace(recipe, steps=(*recipe.steps, *(s for s in steps if s not in recipe.steps)))
+
+
+def before_source(recipe: Recipe, *steps: Step) -> Recipe:
+    """With those of the steps that it lacks before its source, where other projects share them."""
+    checkout = next(step for step in recipe.steps if isinstance(step, Checkout))
+    return replacing(recipe, checkout, *(s for s in steps if s not in recipe.steps), checkout)
+
+
+def with_apt(recipe: Recipe, packages: Iterable[str]) -> Recipe:
+    """With those of the Debian packages that it doesn't ask for yet."""
+    asked = {name for step in recipe.steps if isinstance(step, Apt) for name in step.packages}
+    new = tuple(sorted(set(packages) - asked))
+    return before_source(recipe, Apt(new)) if new else recipe
+
+
+def with_variables(recipe: Recipe, values: Mapping[str, str], before: Step | None = None) -> Recipe:
+    """With variables set from a step on, or else for every sandbox."""
+    known = variables(recipe)
+    step = Variables({name: value for name, value in values.items() if known.get(name) != value})
+    if not step.values:
+        return recipe
+    return replacing(recipe, before, step, before) if before else appending(recipe, step)
+
+
+def variables(recipe: Recipe) -> dict[str, str]:
+    """The variables that it sets."""
+    steps = (step for step in recipe.steps if isinstance(step, Variables))
+    return {name: value for step in steps for name, value in step.values.items()}

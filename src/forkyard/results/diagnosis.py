@@ -1,0 +1,70 @@
+"""Why tests still fail, in groups that each call for one remedy."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from forkyard.results.outcomes import Cause, Diagnosis, TestResult
+from forkyard.results.report import Report
+
+MEANINGS: dict[Cause, str] = {
+    "network": "needs the network, or a server",
+    "credential": "needs a credential",
+    "gpu": "needs a GPU",
+    "missing-file": "needs a file that is missing",
+    "dependency": "needs a package or program that was not found",
+    "timeout": "hangs, or takes too long",
+    "flaky": "flaky: passed when run again",
+    "project": "likely the project's own bug",
+    "installation": "does not install",
+}
+
+OUT_OF_REACH: tuple[Cause, ...] = ("network", "credential", "gpu", "missing-file", "timeout")
+"""What no other choice of packages would mend."""
+
+_SIGNS: dict[Cause, str] = {
+    "gpu": r"\bCUDA\b|(?i:nvidia[- ](driver|smi)|libcuda|\bno gpus?\b|\bgpu is required)|NVML|NCCL",
+    "network": r"name resolution|Name or service not known|Network is unreachable|gaierror"
+    r"|(?<!Close)Connect(ion)?(Refused)?(Error|Timeout)|Connection (error|refused)|URLError"
+    r"|Max retries exceeded|[Cc](ould ?n.t|an ?not|ould not) (connect|resolve|reach)"
+    r"|(Failed|Unable) to (connect|resolve|establish)|ServerSelectionTimeout|OfflineMode"
+    r"|LocalEntryNotFound|[Ii]nternet connection|Error while fetching server API",
+    "credential": r"(?i:api[-_ ]?(key|token)|credentials?\b|access[-_ ](key|token)|unauthori[sz]ed"
+    r"|authentication ?(error|failed|required))|[A-Z]_(TOKEN|SECRET|PASSWORD|KEY)\b",
+    "dependency": r"No module named|cannot open shared object|command not found|DistributionNotF"
+    r"|PackageNotFoundError|fixture '\w+' not found|pip install|(is|are) not installed",
+    "missing-file": r"FileNotFoundError|No such file or directory|(?i:(file|path|directory)\b.*"
+    r"(does not exist|not found))|unable to open database file",
+    "timeout": r"^(Timed out|The suite timed out) after|^Never ran$|^Failed: Timeout",
+}
+_MOST_EXAMPLES = 5
+
+
+def describe(found: Diagnosis) -> str:
+    """A group in one line."""
+    count = f"{found.tests} test{'s' * (found.tests != 1)}: " if found.tests else ""
+    return f"{count}{MEANINGS[found.cause]} ({found.evidence})"
+
+
+def cause_of(message: str) -> Cause:
+    """What a failure's message points to. Where it shows no other cause, that is the project."""
+    if message.startswith(("assert ", "AssertionError: assert ")):
+        return "project"  # It quotes the test's data, in which any word may occur.
+    return next((cause for cause, sign in _SIGNS.items() if re.search(sign, message)), "project")
+
+
+def diagnose(report: Report, flaky: Collection[str] = ()) -> tuple[Diagnosis, ...]:
+    """The failures and errors in groups, largest first. `flaky` are ids that have since passed."""
+    groups: dict[Cause, list[TestResult]] = {}
+    for result in report.failures:
+        cause = "flaky" if result.id in flaky else cause_of(result.message)
+        groups.setdefault(cause, []).append(result)
+    if not groups:
+        return tuple(Diagnosis(cause_of(line), 0, line) for line in report.interruptions[:1])
+    found = (_summary(cause, results) for cause, results in groups.items())
+    return tuple(sorted(found, key=lambda diagnosis: -diagnosis.tests))
+
+
+def _summary(cause: Cause, results: list[TestResult]) -> Diagnosis:
+    ((message, _),) = Counter(result.message for result in results).most_common(1)
+    return Diagnosis(cause, len(results), message, tuple(r.id for r in results[:_MOST_EXAMPLES]))
