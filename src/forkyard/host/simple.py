@@ -23,6 +23,8 @@ class Body(NamedTuple):
 
     chunks: Iterator[bytes]
     size: int | None
+    whole: int | None = None
+    """The size of the file, if this is only a part of it."""
 
 
 class SimpleClient:
@@ -50,19 +52,21 @@ class SimpleClient:
                 yield links
 
     @contextmanager
-    def open(self, link: Link) -> Iterator[Body]:
-        """Stream a file that a listing named."""
+    def open(self, link: Link, *, span: str = "") -> Iterator[Body]:
+        """Stream a file that a listing named. A server may ignore `span`, a range of bytes."""
         if link.is_file:
             with _open_local(link.file_path) as body:
                 yield body
             return
         url = link.url_without_fragment
-        with self._web.get(url, {"Accept-Encoding": "identity"}) as response:
+        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={span}"} if span else {})
+        with self._web.get(url, headers) as response:
             if not response.is_success:
                 raise refusal(response, url)
-            size = response.headers.get("Content-Length")
+            size = response.headers.get("Content-Length", "")
+            whole = response.headers.get("Content-Range", "").rpartition("/")[2]
             # Raw, since some servers label a .tar.gz as a gzip-encoded tar.
-            yield Body(response.iter_raw(), int(size) if size else None)
+            yield Body(response.iter_raw(), _number(size), _number(whole))
 
     def close(self) -> None:
         self._web.close()
@@ -81,6 +85,10 @@ class SimpleClient:
 def hashes(link: Link) -> dict[str, str]:
     """The digests that the index gave for a file, by algorithm."""
     return {name: values[0] for name, values in (link.hash_option or {}).items()}
+
+
+def _number(written: str) -> int | None:
+    return int(written) if written.isdecimal() else None
 
 
 def _local_page(url: str) -> collector.IndexPage | None:

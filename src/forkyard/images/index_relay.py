@@ -64,7 +64,8 @@ class _Index:
         if path not in self._listed and (match := _FILE.fullmatch(path)):
             self._offer(match[1])  # The installer may have an earlier build's listing cached.
         if link := self._listed.get(path):
-            return Reply(200, *stack.enter_context(self._client.open(link)))
+            body = stack.enter_context(self._client.open(link))
+            return Reply(200, body.chunks, body.size)
         return Reply(404)
 
     def _listing(self, project: str, accept: str) -> Reply:
