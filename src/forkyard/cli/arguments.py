@@ -48,6 +48,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if unknown or (rest and not hasattr(arguments, "rest")):
         hint = "; put -- before the command" if arguments.handler == "sandboxes.run" else ""
         parser.error(f"unknown arguments: {' '.join(unknown or rest)}{hint}")
+    if arguments.handler == "builds.build":
+        arguments.handler = _build_handler(arguments)
     arguments.rest = getattr(arguments, "rest", []) + rest
     return arguments
 
@@ -97,13 +99,41 @@ def _gc_options(parser: _Parser) -> None:
 
 def _build_options(parser: _Parser) -> None:
     add = parser.add_argument
-    add("source", metavar="SOURCE", help="a folder, git URL, archive or pypi:NAME[==VERSION]")
+    kinds = "a folder, git URL, archive or pypi:NAME[==VERSION]"
+    add("source", metavar="SOURCE", nargs="?", help=kinds)
     add("--name", help="the environment's name (default: the project's)")
     add("--rev", help="a git branch, tag or commit")
     add("--as-of", metavar="DATE", help="resolve as of YYYY-MM-DD or today, not the source's date")
     add("--python", metavar="VERSION", help="the interpreter, such as 3.9")
     add("--apt", metavar="PACKAGE", action="append", default=[], help="add a Debian package")
     add("--test-command", metavar="COMMAND", help="the bash command that runs the tests")
+    add = parser.add_argument_group(
+        "many sources; the options above are their defaults"
+    ).add_argument
+    add("--from-list", metavar="FILE", help="lines of SOURCE [REV], CSV, TSV or JSON Lines")
+    add("-o", "--output", metavar="RUN", help="the folder for results; give it again to resume")
+    add("--repos", metavar="DIR", help="take OWNER/NAME from DIR/OWNER/NAME, not from GitHub")
+    add("--jobs", metavar="N", type=_count, help="builds at once (default: the cores, up to 8)")
+    add("--timeout", metavar="SECONDS", type=_seconds, help="for each build (default: 3 hours)")
+
+
+def _build_handler(arguments: argparse.Namespace) -> str:
+    """`build` is two commands in one: for a source, and for a list."""
+    refuse = _Parser(prog="forkyard build").error
+    if arguments.from_list is None:
+        if arguments.source is None:
+            refuse("give a SOURCE, or --from-list FILE")
+        for option in ("output", "repos", "jobs", "timeout"):
+            if getattr(arguments, option) is not None:
+                refuse(f"--{option} goes only with --from-list")
+        return "builds.build"
+    if arguments.source is not None:
+        refuse("give a SOURCE or --from-list, not both")
+    if arguments.name is not None:
+        refuse("--name can't name many builds; give the list a column titled name")
+    if not arguments.output:
+        refuse("--from-list needs -o RUN, a folder for the results")
+    return "batch.build"
 
 
 def _sandbox_options(parser: _Parser) -> None:
@@ -161,6 +191,12 @@ def _ports(text: str) -> tuple[int, int]:
         if host_port < 65536 and 0 < port < 65536:
             return host_port, port
     raise argparse.ArgumentTypeError(f"{text!r} is not PORT or HOST_PORT:PORT")
+
+
+def _count(text: str) -> int:
+    if text.isascii() and text.isdigit() and int(text):
+        return int(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
 
 
 def _seconds(text: str) -> float:

@@ -1,0 +1,1 @@
+"""Maps work over many items, into a folder that can be resumed and has a report."""

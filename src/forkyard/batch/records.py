@@ -1,0 +1,82 @@
+"""What a run keeps of a build."""
+
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal, get_args
+
+import msgspec
+
+from forkyard.batch.logs import without_secrets
+from forkyard.batch.rows import Options, Row
+from forkyard.batch.worker import Fault
+from forkyard.builder.attempts import AppliedRepair
+from forkyard.results.outcomes import Counts, Diagnosis
+
+Standing = Literal["verified", "built", "partial", "failed", "error", "pending"]
+"""A verdict; or "error" for a row that ended without one, or "pending" for one that has not."""
+
+_SECRET_TITLE = re.compile(r"(?i)token(?!s)|passw|secret|credential|(api|access|private).?key")
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    """A row, and what came of it. It has the fields of `forkyard.Built`."""
+
+    name: str
+    source: str
+    options: Options = Options()
+    verdict: Standing = "pending"
+    collected: bool = False
+    tests: Counts = Counts()
+    seconds: float = 0.0
+    repairs: tuple[AppliedRepair, ...] = ()
+    cause: str | None = None
+    diagnosis: tuple[Diagnosis, ...] = ()
+    left_out: tuple[str, ...] = ()
+    error: Fault | None = None
+    digest: str | None = None
+    steps: tuple[str, ...] = ()
+    suite: str | None = None
+    line: int = 0
+    columns: dict[str, Any] = {}
+    key: str
+
+
+def record_of(row: Row, outcome: object = None) -> Record:
+    """The row as the list now has it, with an outcome's fields, and without credentials."""
+    columns = {title: v for title, v in row.columns.items() if not _SECRET_TITLE.search(title)}
+    fields = msgspec.to_builtins(outcome or {}) | msgspec.to_builtins(row) | {"columns": columns}
+    return msgspec.convert(_scrubbed(fields), Record)
+
+
+def _scrubbed(value: object) -> object:
+    match value:
+        case str():
+            return without_secrets(value).encode(errors="replace").decode()
+        case dict():
+            return {_scrubbed(key): _scrubbed(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_scrubbed(item) for item in value]
+    return value
+
+
+class Summary(msgspec.Struct, frozen=True):
+    """The figures of a run. Times are of the builds that got a verdict."""
+
+    total: int
+    verdicts: dict[Standing, int]
+    collected: int
+    median_seconds: float | None
+
+    @classmethod
+    def of(cls, records: Sequence[Record]) -> "Summary":
+        """Add up the records."""
+        seen = Counter(record.verdict for record in records)
+        times = [r.seconds for r in records if r.verdict not in ("error", "pending")]
+        return cls(
+            total=len(records),
+            verdicts={standing: seen[standing] for standing in get_args(Standing)},
+            collected=sum(record.collected for record in records),
+            median_seconds=round(statistics.median(times), 2) if times else None,
+        )
