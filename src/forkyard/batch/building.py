@@ -10,11 +10,11 @@ from forkyard.api import environments
 from forkyard.batch import report, rows, run
 from forkyard.batch.mapping import Observer, Work
 from forkyard.batch.names import named
-from forkyard.batch.parallel import Ended
+from forkyard.batch.parallel import Ended, Job
 from forkyard.batch.places import Places
 from forkyard.batch.records import Record, record_of
 from forkyard.batch.rows import Options, Row
-from forkyard.batch.worker import Done
+from forkyard.batch.worker import Done, Failed
 from forkyard.errors import InputError
 from forkyard.store.store import Store
 
@@ -40,14 +40,14 @@ def build_list(
         names = {key: record.name for key, record in earlier.items()}
         by_name = {row.name: row for row in named(listed, places, names)}
         records = {n: _standing(row, earlier.get(row.key), timeout) for n, row in by_name.items()}
-        todo = [by_name[name] for name, record in records.items() if record.verdict == "pending"]
-        if todo:
+        todo = {n: _job(by_name[n], places) for n in records if records[n].verdict == "pending"}
+        if not all(isinstance(job, Failed) for job in todo.values()):
             # A host that can build nothing should say so once.
             environments.resolve(Store.open(), environments.BASE)
         work = Work(
             held,
             records,
-            {row.name: partial(_build, row, places) for row in todo},
+            todo,
             conclude=lambda name, ended: _conclude(by_name[name], ended),
             render=partial(report.render, title=path.name, log=held.log),
         )
@@ -67,13 +67,19 @@ def _standing(row: Row, earlier: Record | None, timeout: float) -> Record:
     return record_of(row)
 
 
-def _build(row: Row, places: Places) -> dict[str, object]:
-    """In a worker: the fields of a row's record."""
+def _job(row: Row, places: Places) -> Job | Failed:
     if row.problem:
-        raise InputError(row.problem)
-    source, rev = places.resolve(row.source, row.options.rev)
-    options = msgspec.structs.asdict(msgspec.structs.replace(row.options, rev=rev))
-    built = forkyard.build(source, name=row.name, **options)
+        return Failed("input", row.problem)
+    try:
+        source, rev = places.resolve(row.source, row.options.rev)
+    except InputError as error:
+        return Failed.of(error)
+    return partial(_build, source, row.name, msgspec.structs.replace(row.options, rev=rev))
+
+
+def _build(source: str, name: str, options: Options) -> dict[str, object]:
+    """In a worker: the fields of a row's record."""
+    built = forkyard.build(source, name=name, **msgspec.structs.asdict(options))
     environment = environments.find(Store.open(), built.name).environment
     return msgspec.structs.asdict(built) | {
         "digest": environment.digest,

@@ -8,15 +8,15 @@
 import re
 import time
 from collections import deque
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from forkyard import progress
-from forkyard.host.urls import redact
+from forkyard.batch.secrets import without_secrets
 
 _MARKS = {progress.DETAIL: "|", progress.STEP: ">", progress.WARNING: "!"}
-_LINE = re.compile(r" *(\d+\.\d) ([|>!]) (.*)")
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|\([A-Z])")
+# A runner prints its row of dots one at a time, and each comes as a report of its own.
+_DOTS = re.compile(r"[.sFExX]*(?P<end> *\[ *\d+%\])?")
 _LONGEST_LINE = 2_000
 _STEP_END = 64_000
 """How much is kept from each end of a step's output. In a large log, it is a sixteenth."""
@@ -25,17 +25,12 @@ _LARGE, _LARGEST = 2_000_000, 4_000_000
 
 def harmless(text: str) -> str:
     """Without colours, and with a visible mark for anything else that a terminal would obey."""
-    if text.isprintable():
+    if text.replace("\n", "").replace("\t", "").isprintable():
         return text
     return "".join(
         c if c.isprintable() or c in "\n\t" else "\N{REPLACEMENT CHARACTER}"
         for c in _ESCAPES.sub("", text)
     )
-
-
-def without_secrets(text: str) -> str:
-    """Without the login or the query of any URL."""
-    return redact(text) if "://" in text else text
 
 
 class Log:
@@ -46,6 +41,7 @@ class Log:
         self._started = time.monotonic()
         self._size = self._head = self._held = self._dropped = 0
         self._tail: deque[str] = deque()
+        self._dots = ""
 
     def add(self, level: int, message: str) -> None:
         """Take one report. The further lines of a step are its first output."""
@@ -54,7 +50,14 @@ class Log:
             self._end_step()
             self._write(self._line(level, first))
         for text in rest if level > progress.DETAIL else [first, *rest]:
-            self._add_output(self._line(progress.DETAIL, text))
+            dots = _DOTS.fullmatch(text)
+            if not dots:
+                self._end_dots()
+                self._add_output(self._line(progress.DETAIL, text))
+                continue
+            self._dots += text
+            if dots["end"] or len(self._dots) >= 100:
+                self._end_dots()
 
     def close(self) -> None:
         """Write what was held back."""
@@ -63,7 +66,7 @@ class Log:
 
     def _line(self, level: int, text: str) -> str:
         if len(text) > _LONGEST_LINE:
-            # Half a URL may show a password, but no longer looks like one.
+            # In half a URL, a password no longer looks like one.
             text = re.sub(r"://\S*$", "://", text[:_LONGEST_LINE]) + " [...]"
         text = without_secrets(harmless(text))
         return f"{time.monotonic() - self._started:7.1f} {_MARKS[level]} {text}\n"
@@ -80,7 +83,13 @@ class Log:
             self._held -= len(self._tail.popleft())
             self._dropped += 1
 
+    def _end_dots(self) -> None:
+        if self._dots:
+            self._add_output(self._line(progress.DETAIL, self._dots))
+            self._dots = ""
+
     def _end_step(self) -> None:
+        self._end_dots()
         if self._dropped:
             self._write(f"{self._tail[0].partition('|')[0]}| [{self._dropped} lines left out]\n")
         self._write("".join(self._tail))
@@ -92,30 +101,3 @@ class Log:
             self._size += self._file.write(lines)
             if self._size >= _LARGEST:
                 self._file.write(self._line(progress.WARNING, "The log is full."))
-
-
-@dataclass
-class Stage:
-    """A step or a warning in a log, and the output that followed it."""
-
-    title: str
-    start: float
-    is_warning: bool = False
-    seconds: float = 0.0
-    output: list[str] = field(default_factory=list)
-
-
-def stages(path: Path) -> list[Stage]:
-    """Read a log back. One that is missing has none."""
-    try:
-        lines = path.read_text(encoding="utf-8", errors="replace").split("\n")
-    except OSError:
-        return []
-    found = [Stage("Starting", 0.0)]
-    for moment, mark, text in (match.groups() for match in map(_LINE.fullmatch, lines) if match):
-        found[-1].seconds = float(moment) - found[-1].start
-        if mark == "|":
-            found[-1].output.append(text)
-        else:
-            found.append(Stage(text, float(moment), mark == "!"))
-    return found if found[0].output else found[1:]

@@ -8,8 +8,9 @@ from typing import Generic, Protocol, TypeVar
 
 from forkyard import progress
 from forkyard.batch import parallel
-from forkyard.batch.logs import Log, harmless, without_secrets
+from forkyard.batch.logs import Log, harmless
 from forkyard.batch.run import Record, Run
+from forkyard.batch.secrets import without_secrets
 from forkyard.batch.worker import Failed, Progress
 
 _Seen = TypeVar("_Seen", contravariant=True)
@@ -34,7 +35,7 @@ class Work(Generic[Record]):
 
     run: Run[Record]
     records: dict[str, Record]
-    jobs: Mapping[str, parallel.Job]
+    jobs: Mapping[str, parallel.Job | Failed]
     conclude: Callable[[str, parallel.Ended], Record]
     render: Callable[[list[Record]], str]
     _next_report: float = 0.0
@@ -61,7 +62,8 @@ class Work(Generic[Record]):
             case parallel.Started():
                 self.run.forget(name)
                 logs[name] = Log(self.run.log(name))
-                observer.doing(name, "")
+                if not isinstance(self.jobs[name], Failed):
+                    observer.doing(name, "")
             case Progress(level, message):
                 logs[name].add(level, message)
                 if level > progress.DETAIL:
@@ -69,6 +71,8 @@ class Work(Generic[Record]):
             case parallel.Ended(outcome):
                 if isinstance(outcome, Failed):
                     logs[name].add(progress.WARNING, outcome.cause)
+                else:
+                    logs[name].add(progress.STEP, "Done")
                 logs.pop(name).close()
                 record = self.conclude(name, event)
                 self.run.save(name, record)
@@ -79,6 +83,7 @@ class Work(Generic[Record]):
 
     def _publish(self) -> None:
         started, records = time.monotonic(), list(self.records.values())
-        self.run.publish(records, self.render(records))
+        self.run.write_results(records)
+        self.run.write_report(self.render(records))
         # However long the list, reports take a fiftieth of the time.
         self._next_report = started + 50 * (time.monotonic() - started)

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from forkyard.api.environments import check_new_name
 from forkyard.batch.places import Places
 from forkyard.batch.rows import Row
+from forkyard.batch.secrets import without_secrets
 from forkyard.errors import InputError
-from forkyard.host.urls import redact
 from forkyard.sources.archive import SUFFIX
 from forkyard.sources.source import safe_name
 
@@ -38,7 +38,7 @@ def _given(name: str) -> str:
     try:
         check_new_name(name)
     except InputError:
-        return safe_name(redact(name))
+        return safe_name(without_secrets(name))
     return name
 
 
@@ -48,7 +48,7 @@ def _derived(row: Row, places: Places) -> str:
     if slug := places.repository(row.source):
         stem = slug.replace("/", "__")
     else:
-        last = re.split(r"[/:]", redact(places.identity(row.source)).rstrip("/"))[-1]
+        last = re.split(r"[/:]", without_secrets(places.identity(row.source)).rstrip("/"))[-1]
         stem = SUFFIX.sub("", last).removesuffix(".git")
     if not (rev := row.options.rev):
         return safe_name(stem)

@@ -33,7 +33,7 @@ Job = Callable[[], object]
 
 @dataclass(frozen=True)
 class Started:
-    """A job has a process."""
+    """A job's first event."""
 
 
 @dataclass(frozen=True)
@@ -48,17 +48,25 @@ Event = Started | Progress | Ended
 
 
 def events(
-    jobs: Mapping[str, Job], *, at_once: int, timeout: float
+    jobs: Mapping[str, Job | Failed], *, at_once: int, timeout: float
 ) -> Generator[tuple[str, Event], None, None]:
-    """Do the jobs in order, and yield what happens to each. Closing this ends those in hand."""
-    waiting, workers = deque(jobs), dict[str, _Worker]()
+    """Do the jobs in order, and yield what happens to each. Closing this ends those in hand.
+
+    Those that are known to have failed come first, and take no process.
+    """
+    waiting, workers = deque[tuple[str, Job]](), dict[str, _Worker]()
+    for name, job in jobs.items():
+        if isinstance(job, Failed):
+            yield from ((name, Started()), (name, Ended(job, 0.0)))
+        else:
+            waiting.append((name, job))
     with selectors.DefaultSelector() as selector:
         try:
             while waiting or workers:
                 while waiting and len(workers) < at_once:
-                    name = waiting.popleft()
+                    name, job = waiting.popleft()
                     yield name, Started()
-                    workers[name] = _Worker(jobs[name], timeout)
+                    workers[name] = _Worker(job, timeout)
                     selector.register(workers[name].messages, selectors.EVENT_READ, name)
                 for key, _ in selector.select(0.5):
                     yield from ((key.data, report) for report in workers[key.data].read())

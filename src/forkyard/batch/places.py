@@ -9,7 +9,9 @@ from forkyard.errors import InputError
 
 _SLUG = r"(?P<slug>[A-Za-z0-9][\w-]*/(?!\.+(?:/|$))[\w.-]+?)(?:\.git)?/?"
 _SHORT = re.compile(rf"(?:github\.com/|github:)?{_SLUG}", re.ASCII)
-_GITHUB = re.compile(rf"(?:https?://(?:www\.)?github\.com/|git@github\.com:){_SLUG}", re.ASCII)
+_GITHUB = re.compile(
+    rf"(?:https?://(?:[^/]*@|www\.)?github\.com/|git@github\.com:){_SLUG}", re.ASCII
+)
 _REMOTE = re.compile(r"(?i)pypi:|[a-z][\w+.-]*://|[^\s/:]+[@.][^\s/:]+:\S")
 _ARCHIVE = re.compile(r"\.(zip|tgz|tar(\.\w+)?)$")
 

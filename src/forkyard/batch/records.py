@@ -1,6 +1,5 @@
 """What a run keeps of a build."""
 
-import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -8,16 +7,14 @@ from typing import Any, Literal, get_args
 
 import msgspec
 
-from forkyard.batch.logs import without_secrets
 from forkyard.batch.rows import Options, Row
+from forkyard.batch.secrets import is_secret, scrubbed
 from forkyard.batch.worker import Fault
 from forkyard.builder.attempts import AppliedRepair
 from forkyard.results.outcomes import Counts, Diagnosis
 
 Standing = Literal["verified", "built", "partial", "failed", "error", "pending"]
 """A verdict; or "error" for a row that ended without one, or "pending" for one that has not."""
-
-_SECRET_TITLE = re.compile(r"(?i)token(?!s)|passw|secret|credential|(api|access|private).?key")
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,23 +39,22 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     columns: dict[str, Any] = {}
     key: str
 
+    @property
+    def has_verdict(self) -> bool:
+        """Whether the build ran to its end."""
+        return self.verdict not in ("error", "pending")
+
+    @property
+    def is_good(self) -> bool:
+        """Whether a single build would have exited with 0."""
+        return self.verdict in ("verified", "built")
+
 
 def record_of(row: Row, outcome: object = None) -> Record:
     """The row as the list now has it, with an outcome's fields, and without credentials."""
-    columns = {title: v for title, v in row.columns.items() if not _SECRET_TITLE.search(title)}
+    columns = {title: v for title, v in row.columns.items() if not is_secret(title)}
     fields = msgspec.to_builtins(outcome or {}) | msgspec.to_builtins(row) | {"columns": columns}
-    return msgspec.convert(_scrubbed(fields), Record)
-
-
-def _scrubbed(value: object) -> object:
-    match value:
-        case str():
-            return without_secrets(value).encode(errors="replace").decode()
-        case dict():
-            return {_scrubbed(key): _scrubbed(item) for key, item in value.items()}
-        case list() | tuple():
-            return [_scrubbed(item) for item in value]
-    return value
+    return msgspec.convert(scrubbed(fields), Record)
 
 
 class Summary(msgspec.Struct, frozen=True):
@@ -73,7 +69,7 @@ class Summary(msgspec.Struct, frozen=True):
     def of(cls, records: Sequence[Record]) -> "Summary":
         """Add up the records."""
         seen = Counter(record.verdict for record in records)
-        times = [r.seconds for r in records if r.verdict not in ("error", "pending")]
+        times = [record.seconds for record in records if record.has_verdict]
         return cls(
             total=len(records),
             verdicts={standing: seen[standing] for standing in get_args(Standing)},

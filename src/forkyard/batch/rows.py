@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from forkyard import text
 from forkyard.batch.columns import titles_of
 from forkyard.batch.places import Places
+from forkyard.batch.secrets import without_secrets
 from forkyard.batch.tables import Entry, entries
 from forkyard.errors import InputError
-from forkyard.host.urls import redact
 from forkyard.sources.source import fingerprint
 
 _NOTHING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
@@ -61,7 +61,7 @@ def _content(path: Path) -> str:
         raise InputError(f"Can't read {path}: {error.strerror}.", "Give a list's path.") from None
     # Files that were joined have a byte order mark in the middle, and pasted text has odd spaces.
     content = re.sub("[\ufeff\u200b]", "", text.decode(data)).replace("\xa0", " ").rstrip("\0\x1a")
-    if data.startswith(_BINARY) or content.count("\0") * 100 > len(content):
+    if data.startswith(_BINARY) or content.count("\0") * 10 > len(content):
         raise InputError(f"{path} is not a text file.", _FORMATS)
     return content
 
@@ -140,7 +140,7 @@ def _with_keys(rows: list[Row], places: Places) -> Iterator[Row]:
     seen: Counter[str] = Counter()
     for row in rows:
         # A new token is not a new source, but a new query may be.
-        source = redact(places.identity(row.source)), row.source.partition("?")[2]
+        source = without_secrets(places.identity(row.source)), row.source.partition("?")[2]
         key = fingerprint(source, msgspec.json.encode(row.options), row.name, row.problem)
         yield replace(row, key=fingerprint(key, seen[key])[:16])
         seen[key] += 1

@@ -58,10 +58,13 @@ class Run(Generic[Record]):
         """Where an item's log goes."""
         return self.path / f"logs/{name}.log"
 
-    def publish(self, records: Iterable[Record], report: str) -> None:
-        """Write the results and the report."""
+    def write_results(self, records: Iterable[Record]) -> None:
+        """Replace results.jsonl."""
         self.write("results.jsonl", msgspec.json.Encoder().encode_lines(records))
-        self.write("report.html", report.encode(errors="replace"))
+
+    def write_report(self, page: str) -> None:
+        """Replace report.html."""
+        self.write("report.html", page.encode(errors="replace"))
 
     def write(self, name: str, content: bytes) -> None:
         """Replace a file at one stroke."""

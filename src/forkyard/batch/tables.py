@@ -14,6 +14,16 @@ from forkyard.errors import InputError
 
 _DELIMITERS = "\t,;|"
 _MOST_TITLE_LINES = 50
+_NO_DATA = re.compile(
+    r"""
+      [\s,;|":-]*$        # Empty cells, or a rule
+    | \s*"?\#(?![,;\t"])  # A comment, but not the title of a column of numbers
+    | \s*//
+    | ```                 # Markdown's fence
+    | "?sep=."?$          # Excel's hint
+    """,
+    re.VERBOSE,
+)
 
 IsSource = Callable[[str], bool]
 
@@ -34,15 +44,15 @@ def entries(text: str, is_source: IsSource) -> list[Entry]:
     first = list(islice((line.lstrip() for line in lines if _has_data(line)), 3))
     if first and re.match(r"\[\s*($|[{\"\]])", first[0]):
         return _json_array(text)
-    if first and any(line.startswith("{") for line in first) and not _header(lines, is_source):
-        return [_json_line(n, line) for n, line in enumerate(lines, 1) if _has_data(line)]
     if header := _header(lines, is_source):
         return list(_table(lines, *header))
+    if any(line.startswith("{") for line in first):
+        return [_json_line(n, line) for n, line in enumerate(lines, 1) if _has_data(line)]
     return _without_header(lines, is_source)
 
 
 def _has_data(line: str) -> bool:
-    return not re.match(r"""[\s,;|"]*$|\s*"?#(?![,;\t"])|sep=.$|[\s|:-]+$""", line)
+    return not _NO_DATA.match(line)
 
 
 def _json_array(text: str) -> list[Entry]:

@@ -43,6 +43,12 @@ class Failed(msgspec.Struct, tag=True):
     fault: Fault
     cause: str
 
+    @classmethod
+    def of(cls, error: ForkyardError) -> "Failed":
+        """The error's cause and remedy, and whose fault it is."""
+        cause = _encodable(f"{error.cause} {error.remedy}".strip())
+        return cls("input" if isinstance(error, InputError) else "host", cause)
+
 
 def main() -> None:
     """Do the job."""
@@ -62,8 +68,7 @@ def main() -> None:
         try:
             send(Done(job()))
         except ForkyardError as error:
-            fault: Fault = "input" if isinstance(error, InputError) else "host"
-            send(Failed(fault, _encodable(f"{error.cause} {error.remedy}".strip())))
+            send(Failed.of(error))
         except Exception as error:  # noqa: BLE001 (it is this job's result)
             traceback.print_exc()
             send(Failed("crash", _encodable(f"Internal error: {error!r}")))

@@ -48,7 +48,7 @@ def build(arguments: Namespace) -> int:
         say_json(msgspec.structs.asdict(summary) | {"report": report, "results": records})
     else:
         say(f"{_in_a_line(summary)}\nSee {report}")
-    return 0 if all(record.verdict in ("verified", "built") for record in records) else 1
+    return 0 if all(record.is_good for record in records) else 1
 
 
 def _default_jobs() -> int:
@@ -92,7 +92,7 @@ class _Board:
             self._print(f"{name}: {step or 'started'}")
 
     def ended(self, name: str, record: Record) -> None:
-        del self._running[name]
+        self._running.pop(name, None)
         self._finished += 1
         outcome = record.cause or (str(record.tests) if record.collected else "no tests")
         self._print(
