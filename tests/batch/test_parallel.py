@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from functools import partial
 
 import pytest
@@ -69,8 +68,9 @@ def test_so_many_run_at_once():
     assert max(counts) == 2
 
 
-def test_a_hang_is_ended():
-    assert outcomes({"x": partial(time.sleep, 600)}, timeout=1)["x"].fault == "timeout"
+def test_a_hang_is_ended(marker):
+    assert outcomes({"x": job(stuck(marker))}, timeout=2)["x"].fault == "timeout"
+    eventually(lambda: not running(marker))
 
 
 def test_nothing_outlives_a_killed_parent(marker):
