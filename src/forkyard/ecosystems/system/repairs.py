@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from forkyard.ecosystems import rules
 from forkyard.ecosystems.rules import Failure, Repair
-from forkyard.ecosystems.system import files, services
+from forkyard.ecosystems.system import files, locales, services
 
 
 def find(failure: Failure) -> Iterator[Repair]:
     """The changes that the evidence calls for, likeliest first."""
-    return rules.apply((*files.RULES, *services.RULES), failure)
+    return rules.apply((*files.RULES, *locales.RULES, *services.RULES), failure)
