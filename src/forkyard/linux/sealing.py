@@ -19,6 +19,7 @@ from forkyard.linux.trees import attributes, is_opaque
 ID_LENGTH = 32
 
 _CHUNK = 2**20
+_LARGE_FILE = 8 * 2**20
 _LARGE_HOLES = 64 * 2**20
 """Past this, holes are hashed as places and not as zeros, which could take hours."""
 
@@ -34,6 +35,7 @@ def seal(root: str, layers: str, pool: str, mtime: int | None) -> tuple[str, int
     shareable: dict[str, str] = {}
     first_names: dict[int, str] = {}
     entries = list(_walk(root))
+    hashed = _hash_large_files(entries)
     for path, status in entries:
         if mtime is not None:
             os.utime(path, (mtime, mtime), follow_symlinks=False)
@@ -41,7 +43,7 @@ def seal(root: str, layers: str, pool: str, mtime: int | None) -> tuple[str, int
         name = path[len(root) :]
         regular = stat.S_ISREG(status.st_mode)
         first_name = first_names.setdefault(status.st_ino, name) if regular else name
-        identity = _identify(path, status, name, first_name)
+        identity = _identify(path, status, name, first_name, hashed.get(path))
         digest.update(identity.encode())
         size += status.st_size if regular and first_name == name else 0
         if regular and status.st_nlink == 1:
@@ -68,10 +70,23 @@ def _walk(root: str) -> Iterator[tuple[str, os.stat_result]]:
                 pending.append(path)
 
 
-def _identify(path: str, status: os.stat_result, name: str, first_name: str) -> str:
+def _hash_large_files(entries: list[tuple[str, os.stat_result]]) -> dict[str, bytes]:
+    """Their digests by path, on every core. For small files, threads cost more than they save."""
+    large = {p: s for p, s in entries if stat.S_ISREG(s.st_mode) and s.st_size >= _LARGE_FILE}
+    if len(large) < 2:
+        return {}
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+        return dict(zip(large, threads.map(_content, large, large.values()), strict=True))
+
+
+def _identify(
+    path: str, status: os.stat_result, name: str, first_name: str, content: bytes | None
+) -> str:
     facts: list[object] = [name, first_name, status.st_mode, status.st_uid, status.st_gid]
     if stat.S_ISREG(status.st_mode):
-        facts += [status.st_mtime_ns, _content(path, status), attributes(path)]
+        facts += [status.st_mtime_ns, content or _content(path, status), attributes(path)]
     elif stat.S_ISDIR(status.st_mode):
         facts += [attributes(path), is_opaque(path)]
     elif stat.S_ISLNK(status.st_mode):
