@@ -91,3 +91,8 @@ def test_a_build_step_reaches_the_mirror_only_through_its_relay(store, base):
     ):
         asked = sandbox.run(f"/usr/lib/apt/apt-helper download-file {url}/admin /a")
     assert "403" in asked.stdout and seen == []
+
+
+def test_too_large_a_download_is_refused(store, base):
+    with pytest.raises(StepFailed, match=r"MB in \d+ Debian packages \(gcc-12 \d+ MB"):
+        install(store, base, ["gcc"], max_download=10**6)

@@ -23,11 +23,13 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     debian_mirror: str = ""
     debian_keyring: str = ""
     index_url: str = ""
+    torch_index: Annotated[str, msgspec.Meta(pattern=r"^(auto|none|\w+://.+|/.*)$")] = "auto"
     conda_channel: str = "conda-forge"
     build_network: Literal["proxy", "host"] = "proxy"
     build_allow: str | tuple[str, ...] = ()
     max_source_bytes: _Positive = 8 * 2**30
     max_source_files: _Positive = 1_000_000
+    max_download: Annotated[int, msgspec.Meta(ge=0)] = 0
     step_timeout: _Positive = 3600
     test_timeout: _Positive = 120
     suite_timeout: _Positive = 3600

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from forkyard.errors import ForkyardError, HostError, InputError
 from forkyard.host import debian
 from forkyard.host.settings import Settings
-from forkyard.images import dpkg, mirror_relay
+from forkyard.images import dpkg, mirror_relay, sizes
 from forkyard.images.access import Access, access
 from forkyard.images.failure import StepFailed
 from forkyard.recipes.recipe import Package
@@ -18,10 +18,16 @@ from forkyard.store.workspace import Workspace
 
 # apt would read a leading "-" as an option, a trailing one as "remove", and "./x.deb" as a file.
 _NAME = r"[a-z0-9][a-z0-9+.-]*[a-z0-9+](:[a-z0-9]+)?(=[0-9]([\w.+~:-]*[\w+~])?)?"
-_APT = ["apt-get", "--quiet", "--yes", "-o", "Acquire::Retries=2", "-o", "Dpkg::Use-Pty=false"]
+_OPTIONS = (
+    "Acquire::Retries=2",
+    "Dpkg::Use-Pty=false",
+    # The base keeps no parsed lists. For the length of a step, they spare each command a second.
+    "Dir::Cache::pkgcache=pkgcache.bin",
+)
+_APT = ["apt-get", "--quiet", "--yes", *(f"--option={option}" for option in _OPTIONS)]
 _UPDATE = [*_APT, "update", "--error-on=any"]
 # Without Pattern-Only, an unknown name with a "." or a "+" is tried as a regular expression.
-_INSTALL = [*_APT, "-o", "APT::Cmd::Pattern-Only=true", "install", "--no-install-recommends", "--"]
+_INSTALL = [*_APT, "-o", "APT::Cmd::Pattern-Only=true", "install", "--no-install-recommends"]
 _UNKNOWN = (
     r"(?m)^E: (?:Unable to locate package (\S+)|Package '(\S+)' has no installation candidate"
     r"|Version '(\S+)' for '(\S+)' was not found)"
@@ -46,8 +52,9 @@ def install(
     ):
         before = dpkg.installed(sandbox)
         _update(sandbox, timeout)
+        sizes.admit(store.settings, "Debian", _sizes(sandbox, packages, timeout))
         try:
-            dpkg.run(sandbox, "apt-get install", [*_INSTALL, *packages], timeout)
+            dpkg.run(sandbox, "apt-get install", [*_INSTALL, "--", *packages], timeout)
         except StepFailed as failure:
             if blamed := _blame(failure):
                 raise blamed from failure
@@ -95,6 +102,12 @@ def _update(sandbox: Sandbox, timeout: int) -> None:
         raise HostError(failure.cause, _MIRROR_REMEDY) from failure
     if sandbox.run(["sh", "-c", "ls /var/lib/apt/lists/*Packages*"]).exit_code != 0:
         raise HostError("apt has no mirror to install packages from.", _MIRROR_REMEDY)
+
+
+def _sizes(sandbox: Sandbox, packages: Sequence[str], timeout: int) -> dict[str, int]:
+    """What apt would download. Nothing if it can't tell, and the installation then says why."""
+    listed = sandbox.run([*_INSTALL, "--print-uris", "--", *packages], timeout=timeout).stdout
+    return {name: int(size) for name, size in re.findall(r"(?m)^'.*' ([^_ ]+)_\S+ (\d+)", listed)}
 
 
 def _blame(failure: StepFailed) -> ForkyardError | None:

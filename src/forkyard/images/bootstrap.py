@@ -6,6 +6,7 @@ from pathlib import Path
 from debian.arfile import ArFile
 
 from forkyard.host.debian import Mirror
+from forkyard.images import sizes
 from forkyard.images.debian_archive import Catalogue
 from forkyard.images.signatures import Verifier
 
@@ -35,7 +36,9 @@ def fetch(mirror: Mirror, verifier: Verifier, architecture: str, folder: Path) -
     """Download the packages into a folder. Returns tars of enough files to run INSTALL."""
     catalogue = Catalogue(mirror, verifier, architecture, folder)
     essential = catalogue.closure([*catalogue.essential(), *_BESIDE_ESSENTIAL])
-    catalogue.download(catalogue.closure([*essential, *_WANTED]), folder)
+    debs = catalogue.closure([*essential, *_WANTED])
+    sizes.announce("Debian", {name: int(deb.fields["Size"]) for name, deb in debs.items()})
+    catalogue.download(debs, folder)
     skeleton = _merged_usr(_MERGED[architecture], folder / "skeleton.tar")
     return [skeleton, *(_files_of(folder / f"{name}.deb") for name in essential)]
 

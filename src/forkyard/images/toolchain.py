@@ -10,6 +10,7 @@ from rattler.networking import AuthenticationMiddleware, RetryMiddleware
 
 from forkyard.errors import HostError, InputError
 from forkyard.host.urls import redact
+from forkyard.images import sizes
 from forkyard.recipes.recipe import MTIME, Package, Toolchain
 from forkyard.store.store import Store
 from forkyard.store.workspace import Workspace
@@ -58,6 +59,8 @@ async def _install(store: Store, step: Toolchain, prefix: Path) -> list[rattler.
         platforms=[subdir, "noarch"],
         virtual_packages=system,
     )
+    lacking = [r for r in records if not _is_cached(r, cache / "packages")]
+    sizes.admit(store.settings, "conda", {r.name.normalized: r.size or 0 for r in lacking})
     await rattler.install(
         records,
         prefix,
@@ -69,6 +72,10 @@ async def _install(store: Store, step: Toolchain, prefix: Path) -> list[rattler.
         alternative_target_prefix=step.prefix,
     )
     return records
+
+
+def _is_cached(record: rattler.RepoDataRecord, folder: Path) -> bool:
+    return (folder / f"{record.name.normalized}-{record.version}-{record.build}").is_dir()
 
 
 def _drop_host_traces(root: Path, prefix: Path) -> None:
