@@ -42,10 +42,10 @@ def indexes(settings: Settings) -> Indexes:
     The default index and the extra ones each come from the first place that names any.
     """
     if settings.index_url:
-        return Indexes(_as_url(settings.index_url))
+        return Indexes(as_url(settings.index_url))
     places = [*_from_variables(), *map(_from_uv, _uv_files()), _from_pip()]
-    default = next((_as_url(place.default) for place in places if place.default), None)
-    extras = next((map(_as_url, place.extras) for place in places if place.extras), ())
+    default = next((as_url(place.default) for place in places if place.default), None)
+    extras = next((map(as_url, place.extras) for place in places if place.extras), ())
     return Indexes(default, tuple(url for url in dict.fromkeys(extras) if url != default))
 
 
@@ -169,7 +169,8 @@ def _malformed(path: Path) -> InputError:
     return InputError(f"{path} is malformed.", "Correct it, or set FORKYARD_INDEX_URL.")
 
 
-def _as_url(address: str) -> str:
+def as_url(address: str) -> str:
+    """An index's address or folder as a URL. Raises InputError if it is neither."""
     address = address.strip()
     if address.startswith(("/", ".", "~")):
         return Path(os.path.abspath(os.path.expanduser(address))).as_uri()

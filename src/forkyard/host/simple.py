@@ -1,13 +1,16 @@
 """A client for the simple repository API of the user's Python indexes."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from packaging.version import InvalidVersion, Version
 from unearth import Link, collector
+from unearth.evaluator import parse_version_from_egg_info
 
 from forkyard.errors import HostError
 from forkyard.host.pypi import indexes, pip_options, public_index
@@ -16,6 +19,8 @@ from forkyard.host.urls import redact
 from forkyard.host.web import Web, refusal
 
 JSON = "application/vnd.pypi.simple.v1+json"
+
+_STEM = re.compile(r"([^-]+-[^-]+)-.*\.whl|(.+)\.(?:zip|tgz|tar\.(?:gz|bz2|xz))")
 
 
 class Body(NamedTuple):
@@ -33,7 +38,8 @@ class SimpleClient:
     unearth's own finder is not used because it reports a failing index as an empty one.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, further: Sequence[str] = ()) -> None:
+        """`further` are other indexes that `listing` may be given, with their logins."""
         default, *extras = indexes(settings).urls or (public_index(),)
         # uv's order: a public namesake must not stand in for a package of an extra index.
         self.urls = (*extras, default)
@@ -41,15 +47,17 @@ class SimpleClient:
         cert, proxy = (
             os.getenv(f"PIP_{key.upper()}") or pip.get(key, "") for key in ("cert", "proxy")
         )
-        self._web = Web(self.urls, cert=os.path.expanduser(cert), proxy=proxy)
+        self._web = Web((*self.urls, *further), cert=os.path.expanduser(cert), proxy=proxy)
 
     def listings(self, project: str) -> Iterator[list[Link]]:
         """The files of `project`, a normalised name, from each index that has any, best first."""
-        for index in self.urls:
-            url = f"{index.rstrip('/')}/{project}/"
-            page = _local_page(url) if url.startswith("file:") else self._remote_page(url)
-            if page and (links := _parse(page)):
-                yield links
+        return filter(None, (self.listing(index, project) for index in self.urls))
+
+    def listing(self, index: str, project: str, *, timeout: float | None = None) -> list[Link]:
+        """The files of `project` on one index."""
+        url = f"{index.rstrip('/')}/{project}/"
+        page = _local_page(url) if url.startswith("file:") else self._remote_page(url, timeout)
+        return _parse(page) if page else []
 
     @contextmanager
     def open(self, link: Link, *, span: str = "") -> Iterator[Body]:
@@ -71,8 +79,8 @@ class SimpleClient:
     def close(self) -> None:
         self._web.close()
 
-    def _remote_page(self, url: str) -> collector.IndexPage | None:
-        with self._web.get(url, {"Accept": f"{JSON}, text/html; q=0.1"}) as response:
+    def _remote_page(self, url: str, timeout: float | None) -> collector.IndexPage | None:
+        with self._web.get(url, {"Accept": f"{JSON}, text/html; q=0.1"}, timeout) as response:
             if response.status_code in (404, 410):
                 return None
             if not response.is_success:
@@ -85,6 +93,16 @@ class SimpleClient:
 def hashes(link: Link) -> dict[str, str]:
     """The digests that the index gave for a file, by algorithm."""
     return {name: values[0] for name, values in (link.hash_option or {}).items()}
+
+
+def version_of(project: str, link: Link) -> Version | None:
+    """The version in the name of a wheel or a source archive."""
+    if not (stem := _STEM.fullmatch(link.filename)):
+        return None
+    try:
+        return Version(parse_version_from_egg_info(stem[1] or stem[2], project) or "")
+    except InvalidVersion:
+        return None
 
 
 def _number(written: str) -> int | None:

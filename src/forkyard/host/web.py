@@ -19,10 +19,12 @@ class Web:
         self._client = connect(proxy=proxy or None, cert=cert)
 
     @contextmanager
-    def get(self, url: str, headers: Mapping[str, str]) -> Iterator[httpx2.Response]:
+    def get(
+        self, url: str, headers: Mapping[str, str], timeout: float | None = None
+    ) -> Iterator[httpx2.Response]:
         """Stream the response, whatever its status. Raises HostError if the transfer fails."""
         try:
-            with closing(self._send(url, headers)) as response:
+            with closing(self._send(url, headers, timeout)) as response:
                 yield response
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise HostError(
@@ -33,8 +35,9 @@ class Web:
     def close(self) -> None:
         self._client.close()
 
-    def _send(self, url: str, headers: Mapping[str, str]) -> httpx2.Response:
-        request = self._client.build_request("GET", url, headers=headers)
+    def _send(self, url: str, headers: Mapping[str, str], timeout: float | None) -> httpx2.Response:
+        patience = timeout or self._client.timeout
+        request = self._client.build_request("GET", url, headers=headers, timeout=patience)
         auth = self._login(url)
         try:
             response = self._client.send(request, auth=auth, stream=True)

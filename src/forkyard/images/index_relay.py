@@ -4,7 +4,7 @@ import html
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from urllib.parse import quote, unquote
 
@@ -13,6 +13,7 @@ from unearth import Link
 
 from forkyard import progress
 from forkyard.errors import HostError
+from forkyard.host import remote_zip
 from forkyard.host.settings import Settings
 from forkyard.host.simple import JSON, SimpleClient, hashes
 from forkyard.network.relay import Reply, Site
@@ -22,6 +23,8 @@ Cutoff = Callable[[str], datetime]
 _HTML = "text/html; charset=utf-8"
 _PROJECT = re.compile(r"simple/([A-Za-z0-9][A-Za-z0-9._-]*)/?")
 _FILE = re.compile(r"files/([a-z0-9][a-z0-9-]*)/[^/]+")
+_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
+_MAX_WHEEL, _MAX_METADATA = 2**33, 2**24
 # uv takes a file with no upload time to be too new for any date, so such files are given one.
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -34,14 +37,23 @@ def relay(settings: Settings, *, before: Cutoff | None = None) -> Iterator[Site]
     name: later uploads are hidden, and files with no known upload time never are. A failing index
     is answered with 502 and reported as a warning.
     """
+
+    def listing(project: str) -> list[Link] | None:
+        links = next(client.listings(project), None)
+        if links is None or before is None:
+            return links
+        return [link for link in links if (link.upload_time or _LONG_AGO) <= before(project)]
+
     with closing(SimpleClient(settings)) as client:
-        yield _Index(client, before).get
+        yield Index(client, listing).get
 
 
-class _Index:
-    def __init__(self, client: SimpleClient, before: Cutoff | None) -> None:
+class Index:
+    """Serves what `listing` gives for a normalised name, which is None for an unknown one."""
+
+    def __init__(self, client: SimpleClient, listing: Callable[[str], list[Link] | None]) -> None:
         self._client = client
-        self._before = before
+        self._links = listing
         self._listed: dict[str, Link] = {}
         self._warned: set[str] = set()
 
@@ -61,11 +73,26 @@ class _Index:
     def _reply(self, path: str, accept: str, stack: ExitStack) -> Reply:
         if match := _PROJECT.fullmatch(path):
             return self._listing(canonicalize_name(match[1]), accept)
-        if path not in self._listed and (match := _FILE.fullmatch(path)):
+        name = path.removesuffix(".metadata")
+        if name not in self._listed and (match := _FILE.fullmatch(path)):
             self._offer(match[1])  # The installer may have an earlier build's listing cached.
-        if link := self._listed.get(path):
-            body = stack.enter_context(self._client.open(link))
+        if (link := self._listed.get(name)) is None:
+            return Reply(404)
+        if source := link if name == path else link.dist_info_link:
+            body = stack.enter_context(self._client.open(source))
             return Reply(200, body.chunks, body.size)
+        return self._metadata(link) if link.is_wheel else Reply(404)
+
+    def _metadata(self, wheel: Link) -> Reply:
+        """Without this, an installer downloads whole wheels just to learn what they depend on."""
+        with (
+            suppress(remote_zip.TooLarge, *remote_zip.DAMAGED),
+            remote_zip.opened(self._client, wheel, _MAX_WHEEL) as archive,
+        ):
+            for name in filter(_METADATA.fullmatch, archive.namelist()):
+                with archive.open(name) as file:
+                    content = file.read(_MAX_METADATA)
+                return Reply(200, [content], len(content))
         return Reply(404)
 
     def _listing(self, project: str, accept: str) -> Reply:
@@ -78,16 +105,8 @@ class _Index:
 
     def _offer(self, project: str) -> list[Link] | None:
         """The files to list for `project`, which may be fetched from now on. None: unknown."""
-        links = next(self._client.listings(project), None)
-        if links is None:
-            return None
-        if self._before:
-            cutoff = self._before(project)
-            links = [link for link in links if (link.upload_time or _LONG_AGO) <= cutoff]
-        for link in links:
-            self._listed[f"files/{project}/{link.filename}"] = link
-            if metadata := link.dist_info_link:
-                self._listed[f"files/{project}/{link.filename}.metadata"] = metadata
+        links = self._links(project)
+        self._listed.update({f"files/{project}/{link.filename}": link for link in links or ()})
         return links
 
     def _warn(self, error: HostError) -> None:
@@ -104,7 +123,7 @@ def _json(project: str, links: list[Link]) -> str:
             "hashes": hashes(link),
             "requires-python": link.requires_python,
             "yanked": link.yank_reason or link.is_yanked,
-            "core-metadata": link.dist_info_metadata or False,
+            "core-metadata": link.dist_info_metadata or link.is_wheel,
             "upload-time": f"{(link.upload_time or _LONG_AGO).astimezone(UTC):%FT%T.%fZ}",
         }
         for link in links

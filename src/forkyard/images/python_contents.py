@@ -1,27 +1,24 @@
 """What a distribution on the user's index offers to `import`, found without running any of it."""
 
 import hashlib
-import lzma
 import os
 import platform
 import re
 import tarfile
 import tempfile
-import zipfile
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
 from packaging.utils import InvalidName, canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 from unearth import Link
 
 from forkyard import text
 from forkyard.errors import HostError
 from forkyard.host import remote_zip
-from forkyard.host.simple import SimpleClient, hashes
+from forkyard.host.simple import SimpleClient, hashes, version_of
 from forkyard.host.urls import redact
 from forkyard.store.store import Store
 
@@ -30,7 +27,6 @@ _MAX_FETCHED = 64 * 2**20
 _MAX_UNPACKED = 2**30
 _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 
-_ARCHIVE = re.compile(r"(.+)\.(?:zip|tgz|tar\.(?:gz|bz2|xz))")
 _MODULE = re.compile(r"(\w+)(?:\.pyx?|(?:\.[\w-]+)?\.so)")
 _INSTALLED_DATA = re.compile(r"[^/]+\.data/(?:pure|plat)lib/")
 _SOURCE_FOLDER = re.compile(r"(?:src|lib|Lib|python)/")
@@ -39,26 +35,16 @@ _NOT_INSTALLED = re.compile(
     r"(?:(?:ez_|distribute_)?setup|conftest|noxfile|versioneer|runtests|tests?|test_\w+|testing"
     r"|docs?|examples?|benchmarks?|scripts|tools|bin|build)(?:\.|$)"
 )
-_DAMAGED = (
-    zipfile.BadZipFile,
-    tarfile.TarError,
-    zlib.error,
-    lzma.LZMAError,
-    EOFError,
-    OSError,
-    ValueError,
-    NotImplementedError,
-)
 
 
 def modules(store: Store, distribution: str, as_of: datetime) -> frozenset[str]:
     """The modules and packages, to three levels, in the release that was current at `as_of`.
 
-    That is the earliest release if none is so old. The set is empty for an unknown distribution,
-    a failing index, and a release that is damaged, too large to list, or not for this machine.
+    The set is empty for a distribution that did not exist then, a failing index, and a release
+    that is damaged, too large to list, or not for this machine.
     """
     with (
-        suppress(InvalidName, HostError, *_DAMAGED),
+        suppress(InvalidName, HostError, tarfile.TarError, *remote_zip.DAMAGED),
         closing(SimpleClient(store.settings)) as client,
     ):
         project = canonicalize_name(distribution, validate=True)
@@ -72,7 +58,7 @@ def modules(store: Store, distribution: str, as_of: datetime) -> frozenset[str]:
 def _release(project: str, links: list[Link], as_of: datetime) -> list[Link]:
     releases: dict[Version, list[Link]] = {}
     for link in [link for link in links if not link.is_yanked] or links:
-        if version := _version(project, link):
+        if version := version_of(project, link):
             releases.setdefault(version, []).append(link)
     dates = {
         version: min(link.upload_time or _LONG_AGO for link in files)
@@ -80,19 +66,7 @@ def _release(project: str, links: list[Link], as_of: datetime) -> list[Link]:
     }
     if old_enough := [version for version, date in dates.items() if date <= as_of]:
         return releases[max(old_enough, key=lambda version: (not version.is_prerelease, version))]
-    return releases[min(dates, key=lambda version: (dates[version], version))] if dates else []
-
-
-def _version(project: str, link: Link) -> Version | None:
-    written = ""
-    if link.is_wheel:
-        written = link.filename.partition("-")[2].partition("-")[0]
-    elif archive := _ARCHIVE.fullmatch(link.filename):
-        written = re.sub(rf"(?i)^{project.replace('-', '[-_.]+')}-", "", archive[1])
-    try:
-        return Version(written)
-    except InvalidVersion:
-        return None
+    return []
 
 
 def _fits(link: Link) -> bool:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from forkyard.errors import HostError
 from forkyard.host import pypi
 from forkyard.host.settings import Settings
+from forkyard.host.urls import redact
 from forkyard.images.access import Access
 from forkyard.recipes.recipe import PythonPackages
 
@@ -23,6 +24,22 @@ _UNREACHABLE = re.compile(
 
 @contextlib.contextmanager
 def reach(
+    settings: Settings, network: Access, step: PythonPackages, *, relayed: bool, cpu_torch: bool
+) -> Iterator[list[str]]:
+    """The indexes to install from: the default one, then the others, best first."""
+    with _users(settings, network, step, relayed=relayed) as (default, *extras):
+        if not cpu_torch:
+            yield [default, *extras]
+            return
+        from forkyard.images.torch_relay import relay
+
+        name = _name("torch", f"{pypi.indexes(settings)!r} {redact(settings.torch_index)}")
+        with relay(settings) as site:
+            yield [default, f"{network.publish(name, site)}simple/", *extras]
+
+
+@contextlib.contextmanager
+def _users(
     settings: Settings, network: Access, step: PythonPackages, *, relayed: bool
 ) -> Iterator[list[str]]:
     """The user's indexes with the default one first, or the relay that stands for them."""
@@ -32,12 +49,15 @@ def reach(
 
         # pip can't resolve by date, so the relay hides later uploads from it.
         dated = (lambda name: step.later.get(name, step.as_of)) if needs_pip(step) else None
-        # uv's cache goes by address, so the same indexes keep theirs and others get another.
-        name = f"index-{hashlib.sha256(repr(configured).encode()).hexdigest()[:16]}"
         with relay(settings, before=dated) as site:
-            yield [f"{network.publish(name, site)}simple/"]
+            yield [f"{network.publish(_name('index', repr(configured)), site)}simple/"]
     else:
         yield list(configured.urls or [pypi.public_index()])
+
+
+def _name(kind: str, origin: str) -> str:
+    """uv's cache goes by address, so the same indexes keep theirs and others get another."""
+    return f"{kind}-{hashlib.sha256(origin.encode()).hexdigest()[:16]}"
 
 
 def needs_pip(step: PythonPackages) -> bool:

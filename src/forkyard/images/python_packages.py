@@ -2,29 +2,28 @@
 
 A project's build runs a stranger's code, so it sees the download cache through a throwaway mount,
 and a private index only through the relay. The cache is filled beforehand, by a sandbox that has
-no project in it and builds nothing.
+no project in it and builds nothing. If the installation then turns out to need much more, it is
+stopped, and begun again once the cache has that too.
 """
 
 import contextlib
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.resources import files
 from urllib.parse import urlsplit
 
-from uv import find_uv_bin
+from packaging.utils import canonicalize_name
 
 from forkyard import progress
-from forkyard.images import commands
-from forkyard.images.access import Access, Blocked, access
+from forkyard.errors import HostError
+from forkyard.images import commands, python_torch
+from forkyard.images.access import Blocked, access
 from forkyard.images.failure import StepFailed
-from forkyard.images.python_indexes import (
-    lacks_dates,
-    needs_pip,
-    raise_if_unreachable,
-    reach,
-    uv_config,
-)
+from forkyard.images.python_indexes import lacks_dates, needs_pip, raise_if_unreachable, reach
+from forkyard.images.python_plan import Plan, without_plan
+from forkyard.images.python_prefetch import Group, exactly, foreseen, names, prefetch
+from forkyard.images.python_uv import CACHE, PYTHON, Route, UvSandbox, uv_pip
 from forkyard.images.stand_ins import standing_in
 from forkyard.linux import SCRATCH
 from forkyard.recipes.recipe import (
@@ -36,25 +35,14 @@ from forkyard.recipes.recipe import (
     PythonProject,
 )
 from forkyard.sandbox.inputs import Mount, Throwaway
-from forkyard.sandbox.sandbox import Options, Sandbox
+from forkyard.sandbox.sandbox import Sandbox
 from forkyard.store.environment import Environment
-from forkyard.store.store import Store
 from forkyard.store.workspace import Workspace
 
-_PYTHON = f"{PYTHON_PREFIX}/bin/python"
-_UV = f"{SCRATCH}/uv"
-_CONFIG = f"{SCRATCH}/uv.toml"
-_CACHE = f"{SCRATCH}/uv-cache"
-_VARIABLES = {
-    "UV_PYTHON": _PYTHON,
-    "UV_PYTHON_DOWNLOADS": "never",
-    "UV_CACHE_DIR": _CACHE,
-    "UV_LINK_MODE": "copy",
-    "UV_CONFIG_FILE": _CONFIG,
-    "UV_NO_PROGRESS": "1",
-    # Bytecode records its source's time, which sealing changes.
-    "PYTHONDONTWRITEBYTECODE": "1",
-}
+# Less than this is downloaded sooner than the projects' metadata is built a second time.
+_WORTH_RESTARTING = 30 * 10**6
+_MAX_RESTARTS = 3
+_BAD_CPU_BUILD = re.compile(r"Failed to download `\S+\+cpu`")
 _VERSION_VARIABLES = (
     "SETUPTOOLS_SCM_PRETEND_VERSION",
     "PBR_VERSION",
@@ -71,83 +59,125 @@ def install(
 
     Raises StepFailed if the installation fails, and HostError if the index can't be reached.
     """
-    try:
-        return _attempt(workspace, environment, pristine, step, relayed=False)
-    except Blocked:
+    return _Installation(workspace, environment, pristine, step).run()
+
+
+class _Unforeseen(Exception):
+    """uv has begun a large download that the shared cache would not get."""
+
+    def __init__(self, pins: list[str]) -> None:
+        self.pins = pins
+
+
+class _NeedsTorch(Exception):
+    """uv has come upon PyTorch, and was not offered the CPU builds."""
+
+
+class _Installation:
+    """Tries the cheapest way first, and changes it for each thing that it learns."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        environment: Environment,
+        pristine: Environment,
+        step: PythonPackages,
+    ) -> None:
+        self._workspace, self._store, self._step = workspace, workspace.store, step
+        self._environment, self._pristine = environment, pristine
+        installed = {package.name for package in environment.packages if package.kind == "python"}
+        self._wanted = foreseen(step, installed)
+        self._restarts = 0
+        self._relayed = False
+        self._cpu_torch: bool | None = None
+        """None until PyTorch turns up, so that other builds pay nothing for its relay."""
+        named = names(step.requirements + step.expected + step.expected_for_build)
+        if needs_pip(step) or python_torch.choice(self._store.settings) == "none":
+            self._cpu_torch = False
+        elif python_torch.PROJECTS & (named | installed):
+            self._cpu_torch = True
+
+    def run(self) -> tuple[str, list[Package]]:
+        while True:
+            try:
+                return self._attempt()
+            except _NeedsTorch:
+                self._cpu_torch = True
+            except _Unforeseen as stop:
+                self._restarts += 1
+                self._wanted = [exactly(stop.pins)]
+            except (StepFailed, HostError) as error:
+                if not self._work_around(error):
+                    raise
+
+    def _work_around(self, error: StepFailed | HostError) -> bool:
+        if not self._relayed and (warning := _why_relay(error)):
+            progress.warn(warning)
+            self._relayed = True
+        elif self._cpu_torch and (isinstance(error, HostError) or _BAD_CPU_BUILD.search(error.log)):
+            self._cpu_torch = False
+        else:
+            return False
+        return True
+
+    def _attempt(self) -> tuple[str, list[Package]]:
+        store, step, cpu = self._store, self._step, bool(self._cpu_torch)
+        with (
+            access(store.settings) as network,
+            reach(store.settings, network, step, relayed=self._relayed, cpu_torch=cpu) as indexes,
+        ):
+            route, cache = Route(network, indexes), Throwaway(store.cache("uv"), CACHE)
+            if not needs_pip(step):
+                self._prefetch(route, self._wanted)
+            with UvSandbox(store, self._environment, route, cache, self._review) as box:
+                _install(box, step, indexes)
+                # uv never deletes its locks.
+                box.run(["find", "/tmp", "-maxdepth", "1", "-name", "uv-*.lock", "-delete"])
+                packages = _installed(box, step)
+                return box.seal(self._workspace, mtime=MTIME), packages
+
+    def _prefetch(self, route: Route, groups: list[Group]) -> None:
+        cache = Mount(self._store.cache("uv"), CACHE)
+        with UvSandbox(self._store, self._pristine, route, cache, self._look_for_torch) as box:
+            prefetch(box, self._step, groups)
+
+    def _look_for_torch(self, plan: Plan) -> None:
+        if self._cpu_torch is None and python_torch.PROJECTS & plan.names:
+            raise _NeedsTorch
+
+    def _review(self, plan: Plan) -> None:
+        self._look_for_torch(plan)
+        large = min(_WORTH_RESTARTING, self._store.settings.max_download or _WORTH_RESTARTING)
+        if plan.begun > large and self._restarts < _MAX_RESTARTS:
+            raise _Unforeseen(plan.pins)
+
+
+def _why_relay(error: StepFailed | HostError) -> str | None:
+    if isinstance(error, Blocked):
         # The relay follows an index's links and redirects, and opens their servers to no script.
-        progress.warn("The index may keep its files there. Trying again through forkyard's relay.")
-    except StepFailed as failure:
-        if not lacks_dates(failure.log):
-            raise
+        return "The index may keep its files there. Trying again through forkyard's relay."
+    if isinstance(error, StepFailed) and lacks_dates(error.log):
         # uv passes over files that have no date. The relay gives them one.
-        progress.warn("The index has no upload times, so its packages can't be held to a date.")
-    return _attempt(workspace, environment, pristine, step, relayed=True)
+        return "The index has no upload times, so its packages can't be held to a date."
+    return None
 
 
-def _attempt(
-    workspace: Workspace,
-    environment: Environment,
-    pristine: Environment,
-    step: PythonPackages,
-    *,
-    relayed: bool,
-) -> tuple[str, list[Package]]:
-    store = workspace.store
-    with (
-        access(store.settings) as network,
-        reach(store.settings, network, step, relayed=relayed) as indexes,
-    ):
-        if not needs_pip(step):
-            _prefetch(store, network, pristine, step, indexes)
-        cache = Throwaway(store.cache("uv"), _CACHE)
-        with _sandbox(store, network, environment, cache, indexes) as box:
-            _install(box, step, indexes)
-            packages = _installed(box, step)
-            return box.seal(workspace, mtime=MTIME), packages
-
-
-def _sandbox(
-    store: Store, network: Access, environment: Environment, cache: Mount, indexes: list[str]
-) -> Sandbox:
-    lent = Options(
-        network,
-        variables=_VARIABLES,
-        mounts=[Mount(find_uv_bin(), _UV, read_only=True), cache],
-        files={_CONFIG: uv_config(indexes).encode()},
-    )
-    return Sandbox(store, environment, lent)
-
-
-def _prefetch(
-    store: Store, network: Access, pristine: Environment, step: PythonPackages, indexes: list[str]
-) -> None:
-    """Fill the shared cache with wheels. A failure here only makes the installation slower."""
-    with _sandbox(store, network, pristine, Mount(store.cache("uv"), _CACHE), indexes) as box:
-        uv = [*_uv(step), "--no-build", "--link-mode=symlink"]
-        groups = {
-            "build": (step.expected_for_build, ()),
-            "run": (step.requirements + step.expected, step.constraints),
-        }
-        running = [
-            box.start([*uv, f"--target={SCRATCH}/{name}", *_lists(box, name, named, constraints)])
-            for name, (lines, constraints) in groups.items()
-            if (named := [line for line in lines if "@" not in line and "/" not in line])
-        ]
-        for process in running:
-            raise_if_unreachable(process.finish(store.settings.step_timeout).stderr)
-
-
-def _install(box: Sandbox, step: PythonPackages, indexes: list[str]) -> None:
+def _install(box: UvSandbox, step: PythonPackages, indexes: list[str]) -> None:
     if not (step.requirements or step.projects):
         return
-    argv = _pip(indexes) if needs_pip(step) else _uv(step)
-    argv += _lists(box, "install", step.requirements, step.constraints)
+    argv = _pip(indexes) if needs_pip(step) else uv_pip("install", step)
+    argv += box.listing("install", "-r", step.requirements)
+    argv += box.listing("install", "-c", step.constraints)
+    if not needs_pip(step):
+        argv += box.listing("install", "--overrides", step.overrides)
+        argv += box.building_with(step.for_builds)
     for project in step.projects:
         argv += ["--editable"] * (project.link == "backend") + [_specify(project)]
     with standing_in(box, step.stand_ins), _linking(box, step):
         try:
             commands.check(box, "Installing the Python packages", argv, _variables(step, indexes))
         except StepFailed as failure:
+            failure.log = without_plan(failure.log)
             raise_if_unreachable(failure.log)
             raise
 
@@ -161,7 +191,7 @@ def _linking(box: Sandbox, step: PythonPackages) -> Iterator[None]:
     if builds:
         script = f"{SCRATCH}/link_source.py"
         box.write(script, files("forkyard.images").joinpath("guest/link_source.py").read_bytes())
-        commands.check(box, "Linking the project to its source", [_PYTHON, script])
+        commands.check(box, "Linking the project to its source", [PYTHON, script])
         box.run(["rm", "-rf", *new])
 
 
@@ -178,24 +208,7 @@ def _variables(step: PythonPackages, indexes: list[str]) -> dict[str, str]:
 
 def _pip(indexes: list[str]) -> list[str]:
     options = ["--no-cache-dir", "--no-compile", "--disable-pip-version-check"]
-    return [_PYTHON, "-m", "pip", "install", *options, f"--index-url={indexes[0]}"]
-
-
-def _uv(step: PythonPackages) -> list[str]:
-    later = [f"--exclude-newer-package={name}={at.isoformat()}" for name, at in step.later.items()]
-    return [_UV, "pip", "install", f"--exclude-newer={step.as_of.isoformat()}", *later]
-
-
-def _lists(
-    box: Sandbox, name: str, requirements: Sequence[str], constraints: Sequence[str]
-) -> list[str]:
-    options = []
-    for flag, lines in (("-r", requirements), ("-c", constraints)):
-        if lines:
-            path = f"{SCRATCH}/{name}{flag}.txt"
-            box.write(path, "\n".join(lines).encode())
-            options += [flag, path]
-    return options
+    return [PYTHON, "-m", "pip", "install", *options, f"--index-url={indexes[0]}"]
 
 
 def _folder(project: PythonProject) -> str:
@@ -212,4 +225,4 @@ def _installed(box: Sandbox, step: PythonPackages) -> list[Package]:
     found = re.findall(
         r"(?m)^([\w.]+)-([^-\n]+)(?:-py.*)?\.(?:dist|egg)-info$", box.run(["ls", site]).stdout
     )
-    return [Package("python", re.sub(r"[_.]+", "-", name).lower(), at) for name, at in found]
+    return [Package("python", canonicalize_name(name), at) for name, at in found]
