@@ -58,6 +58,18 @@ def test_privileged_calls_are_refused(box, command):
     assert result.exit_code != 0 and "ermi" in result.stderr
 
 
+@pytest.mark.parametrize("network", ["none", "host"])
+def test_another_user_is_as_confined_as_root(store, network):
+    facts = """cd /proc/self; readlink ns/{mnt,pid,net,ipc,uts,cgroup}; ls / fd
+        cat cgroup oom_score_adj; grep -v locks limits
+        grep -E 'CapBnd|NoNewPrivs|Seccomp|Cpus_allowed' status
+        unshare -U true || cat /proc/1/environ || echo refused"""
+    with forkyard.Sandbox(network=network, processes=99, cpus=1, disk="1G") as box:
+        root, other = (box.run(facts, user=user).stdout for user in ("root", "nobody"))
+        assert other == root and other.endswith("refused\n")
+        assert int(box.run("grep CapPrm /proc/self/status", user="nobody").stdout[8:], 16) == 0
+
+
 def errors_of(box, calls):
     """How each system call, given as its number and arguments, fails."""
     script = "".join(f"syscall({', '.join(map(str, call))}); print $! + 0, ' ';" for call in calls)

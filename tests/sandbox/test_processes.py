@@ -127,11 +127,16 @@ def test_another_user_has_no_privileges(box, with_users):
     assert box.run("sleep 600", user="ada", timeout=0.1).timed_out
 
 
-def test_with_one_id_another_user_is_refused(box, store):
+def test_another_user_works_with_any_ids(box):
     assert box.run("id -u", user="root").stdout == "0\n"
-    if store.ids == "single":
-        with pytest.raises(forkyard.HostError, match="subuid"):
-            box.run("true", user="nobody")
+    assert box.run(["id"], user="1234:99").stdout == "uid=1234 gid=99 groups=99\n"
+    assert box.run("cat >/dev/stderr; exit 3", stdin="in", user="nobody") == forkyard.Result(
+        3, "", "in"
+    )
+    assert box.run(["nope"], user="nobody") == box.run(["nope"])
+    assert box.start(["whoami"], user="nobody", terminal=True).wait(30).stdout == "nobody\r\n"
+    assert box.run("setsid sleep 600 & sleep 600", user="nobody", timeout=0.2).timed_out
+    assert eventually(lambda: box.run("grep -lx sleep /proc/[0-9]*/comm").exit_code)
 
 
 @pytest.mark.parametrize("user", ["no-one", "", "-1", "99999999999", "root:no-group", "٣"])

@@ -19,6 +19,8 @@ class Cgroup:
         self.features = places.keys()
         self._places = places
         self._name = name
+        self.address = (places, name)
+        """What another process needs to find it."""
         self._folders = {f"{place}/{name}": version for place, version in places.values()}
 
     def create(self) -> int | None:
@@ -33,6 +35,11 @@ class Cgroup:
         for folder, version in self._folders.items():
             if version == 1:
                 write(f"{folder}/tasks", 0)  # Unlike cgroup.procs, this takes no global lock.
+
+    def move_in(self) -> None:
+        """Like `join`, for a process that did not start in the v2 folder."""
+        for folder, version in self._folders.items():
+            write(f"{folder}/{'tasks' if version == 1 else 'cgroup.procs'}", 0)
 
     def remove(self) -> None:
         """Remove it, once the processes in it have been killed."""

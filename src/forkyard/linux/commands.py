@@ -30,19 +30,31 @@ def spawn(
 
     `ids` are its user's, its group's and its further groups'; none for root.
     """
+    program = locate(argv[0], variables, directory)
+    untagged = take_tag(tag)
+    try:
+        # posix_spawn can't change users, and in many Python builds it can't start a session.
+        if ids or len(fds) == 1:
+            return os.fork() or execute(program, argv, variables, ids, fds)
+        return _spawn_plainly(program, argv, variables, fds)
+    finally:
+        resource.setrlimit(_RLIMIT_LOCKS, (untagged, untagged))  # PAM copies PID 1's limits.
+
+
+def locate(name: str, variables: dict[str, str], directory: str) -> str:
+    """Go to a command's directory, and find its program."""
     try:
         os.chdir(directory)
     except OSError as error:
         raise OSError(error.errno, f"cd {directory}: {error.strerror}") from None
-    program = _find(argv[0], variables.get("PATH", os.defpath))
+    return _find(name, variables.get("PATH", os.defpath))
+
+
+def take_tag(tag: int) -> int:
+    """Mark this process and those that it starts. Returns the value that stands for no tag."""
     untagged = resource.getrlimit(_RLIMIT_LOCKS)[1]
     resource.setrlimit(_RLIMIT_LOCKS, (tag, untagged))
-    try:
-        if ids or len(fds) == 1:
-            return _fork_and_execute(program, argv, variables, ids, fds)
-        return _spawn_plainly(program, argv, variables, fds)
-    finally:
-        resource.setrlimit(_RLIMIT_LOCKS, (untagged, untagged))  # PAM copies PID 1's limits.
+    return untagged
 
 
 def _spawn_plainly(program: str, argv: list[str], variables: dict[str, str], fds: list[int]) -> int:
@@ -111,12 +123,10 @@ def _find(name: str, search_path: str) -> str:
     raise OSError(errno.ENOENT, f"{name}: command not found")
 
 
-def _fork_and_execute(
+def execute(
     program: str, argv: list[str], variables: dict[str, str], ids: list[int], fds: list[int]
 ) -> int:
-    # posix_spawn can't change users, and in many Python builds it can't start a session.
-    if pid := os.fork():
-        return pid
+    """Replace this process with a command, or exit as a shell would. It never returns."""
     try:
         os.setsid()
         for number in range(3):

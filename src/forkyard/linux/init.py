@@ -19,7 +19,9 @@ from forkyard.linux.drains import Drains
 
 # CHOWN, DAC_OVERRIDE, FOWNER, FSETID, KILL, SETGID, SETUID, SETPCAP, NET_BIND_SERVICE, SYS_CHROOT
 # and SETFCAP: enough to install packages, and nothing that reaches past the namespaces.
-_CAPABILITIES = sum(1 << number for number in (0, 1, 3, 4, 5, 6, 7, 8, 10, 18, 31))
+CAPABILITIES = sum(1 << number for number in (0, 1, 3, 4, 5, 6, 7, 8, 10, 18, 31))
+NAMESPACES = ("user", "cgroup", "ipc", "uts", "net", "pid", "mnt")
+"""In the order in which they can be joined."""
 _DAY = 86_400
 
 
@@ -30,7 +32,7 @@ def main(control: wire.Socket, *, own_network: bool, filter_program: bytes) -> N
     syscalls.unshare(syscalls.CLONE_NEWCGROUP)
     if own_network:
         _raise_loopback()
-    syscalls.bound_capabilities(_CAPABILITIES)
+    syscalls.bound_capabilities(CAPABILITIES)
     _Init(control, filter_program).serve()
 
 
@@ -48,10 +50,21 @@ def _keep_to_cores(count: int) -> None:
     syscalls.set_seccomp(seccomp.pinning())
 
 
-def _lower(kind: int, most: int) -> None:
-    ceiling = resource.getrlimit(kind)[1]
-    if ceiling == resource.RLIM_INFINITY or most < ceiling:
-        resource.setrlimit(kind, (most, most))
+def lower_limits(limits: dict[str, int]) -> None:
+    """Take on those of a sandbox's limits that are resource limits."""
+    for name, kind in (("processes", resource.RLIMIT_NPROC), ("file", resource.RLIMIT_FSIZE)):
+        if most := limits.get(name):
+            ceiling = resource.getrlimit(kind)[1]
+            if ceiling == resource.RLIM_INFINITY or most < ceiling:
+                resource.setrlimit(kind, (most, most))
+
+
+def give_up_privileges(filter_program: bytes) -> None:
+    """Become no more than a command, and unreadable to commands."""
+    syscalls.try_to_leave_groups()
+    syscalls.prctl(syscalls.PR_SET_DUMPABLE, 0)
+    syscalls.limit_capabilities(CAPABILITIES)
+    syscalls.set_seccomp(filter_program)
 
 
 class _Init:
@@ -136,10 +149,7 @@ class _Init:
         _socket.sethostname(hostname)
         made = rootfs.enter(self._mounts, *root)
         self._limit(limits)
-        syscalls.try_to_leave_groups()
-        syscalls.prctl(syscalls.PR_SET_DUMPABLE, 0)
-        syscalls.limit_capabilities(_CAPABILITIES)
-        syscalls.set_seccomp(self._filter_program)
+        give_up_privileges(self._filter_program)
         fds.append(os.open(SCRATCH, os.O_DIRECTORY))
         wire.reply(channel, data="\0".join(made).encode("utf-8", "surrogateescape"), fds=fds)
 
@@ -150,9 +160,7 @@ class _Init:
             self._deadline = time.monotonic() + milliseconds / 1000
         if count := limits.get("cores"):
             _keep_to_cores(count)
-        for name, kind in (("processes", resource.RLIMIT_NPROC), ("file", resource.RLIMIT_FSIZE)):
-            if most := limits.get(name):
-                _lower(kind, most)
+        lower_limits(limits)
 
     def on_spawn(
         self,
@@ -168,6 +176,16 @@ class _Init:
             self._waiting[commands.spawn(*command, fds)] = (channel, command[3])
         finally:
             os.write(self._oom_score, own_score)
+
+    def on_namespaces(self, channel: wire.Socket, fds: list[int]) -> None:
+        """Hand out the sandbox's namespaces, for `nesting` to enter."""
+        fds.extend(os.open(f"/proc/self/ns/{kind}", os.O_RDONLY) for kind in NAMESPACES)
+        wire.reply(channel, fds=fds)
+
+    def on_adopt(self, channel: wire.Socket, fds: list[int], pid: int, tag: int) -> None:
+        """Open the gate for a process that `nesting` left. The reply is its exit status."""
+        os.write(fds[0], b"!")  # This fails if it has died, and so may have been reaped.
+        self._waiting[pid] = (channel, tag)
 
     def on_signal(
         self, channel: wire.Socket, _: list[int], tag: int, runner: int, since: float, number: int

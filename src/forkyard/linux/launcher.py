@@ -21,7 +21,7 @@ from forkyard.linux.cgroups import Cgroup, Places
 _NAMESPACES = (
     syscalls.CLONE_NEWUSER | syscalls.CLONE_NEWPID | syscalls.CLONE_NEWIPC | syscalls.CLONE_NEWUTS
 )
-_KEPT_LOADED = ("forkyard.linux.branching", "forkyard.linux.usage")
+_KEPT_LOADED = ("forkyard.linux.branching", "forkyard.linux.nesting", "forkyard.linux.usage")
 """Jobs that can't wait for an import each time, and whose modules are small."""
 _SPARE_DELAY_MS = 3
 _DESCRIPTORS = 16384

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 Socket = _socket.socket
 
 _HEADER = struct.Struct("=iiI")
-_MAX_DESCRIPTORS = 4
+_MAX_DESCRIPTORS = 12
 _MAX_REPLY = 1 << 16
 
 

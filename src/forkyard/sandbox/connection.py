@@ -25,12 +25,17 @@ class Command(NamedTuple):
     ids: Sequence[int] = ()
     """Its user's, its group's and its further groups'; none for root."""
 
+    def plain(self, tag: int) -> tuple[object, ...]:
+        """As it goes over the wire."""
+        return list(self.argv), dict(self.variables), self.directory, tag, list(self.ids)
+
 
 class Connection:
     """A new PID 1, in its namespaces and cgroup. Requests may be made from any thread."""
 
     def __init__(self, launcher: Launcher, *, own_network: bool) -> None:
         self._control, self.pidfd, self.cgroup = launcher.new_init(own_network=own_network)
+        self.launcher = launcher
         self._owner = os.getpid()
         self._tags = itertools.count(1)
         # Held while the socket's number is in use, since after `close` it may be another file's.
@@ -51,9 +56,11 @@ class Connection:
 
     def spawn(self, command: Command, tag: int, fds: Sequence[int]) -> wire.Socket:
         """Start a command. The socket becomes readable when it ends; see `exit_status`."""
-        argv, variables, directory, ids = command
-        plain = (list(argv), dict(variables), directory, tag, list(ids))
-        return self._request("spawn", plain, fds=fds)
+        return self._request("spawn", command.plain(tag), fds=fds)
+
+    def adopt(self, pid: int, tag: int, gate: int) -> wire.Socket:
+        """Like `spawn`, for a process that waits inside for a byte on a pipe."""
+        return self._request("adopt", pid, tag, fds=[gate])
 
     def open(self, path: str, flags: int) -> int:
         """Open a path as the sandbox sees it."""

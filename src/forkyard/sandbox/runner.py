@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 
-from forkyard.errors import HostError, InputError
+from forkyard.errors import InputError
 from forkyard.linux import SCRATCH
 from forkyard.sandbox import files, pipes
 from forkyard.sandbox.connection import Command, Connection
@@ -22,13 +22,12 @@ _LONGEST_ARGUMENT = 128 * 2**10
 class Runner:
     """Commands start in the shell's directory, with its exported variables."""
 
-    def __init__(
-        self, connection: Connection, warden: Warden, state: State, *, other_users: bool
-    ) -> None:
+    def __init__(self, connection: Connection, warden: Warden, state: State) -> None:
         self.connection = connection
         self.warden = warden
         self.shell = Shell(connection, state)
-        self._other_users = other_users
+        self.user: str | None = None
+        """Who runs the commands that name no user, other than the shell's. None is root."""
 
     @property
     def variables(self) -> Mapping[str, str]:
@@ -59,6 +58,7 @@ class Runner:
         argv = [os.fsdecode(argument) for argument in argv]
         if not argv or not argv[0]:
             raise InputError("The command is empty.")
+        user = self.user if user is None else user
         ids, users_own = ([], {}) if user is None else self._user(str(user))
         variables = self.shell.state.variables | users_own | checked_variables(variables)
         return Command(argv, variables, self.resolve(directory or ""), ids)
@@ -123,8 +123,13 @@ class Runner:
     ) -> Execution:
         """Start a program on three descriptors or one terminal, whose other ends `streams` read."""
         tag, watch = self.connection.new_tag(), Watch(self.warden)
-        ending = Exit(self.connection.spawn(command, tag, fds))
-        return Execution(self.connection, tag, ending, streams, watch)
+        if command.ids and self.connection.launcher.id_mode == "single":
+            from forkyard.sandbox import nested
+
+            channel = nested.spawn(self.connection, command, tag, fds, self.warden.for_init)
+        else:
+            channel = self.connection.spawn(command, tag, fds)
+        return Execution(self.connection, tag, Exit(channel), streams, watch)
 
     def _through_bash(self, script: str) -> Argv:
         check_text(script)
@@ -138,11 +143,4 @@ class Runner:
         from forkyard.sandbox.users import look_up
 
         ids, variables = look_up(self.connection, name)
-        if not any(ids):
-            return [], variables
-        if not self._other_users:
-            raise HostError(
-                f"Can't run as {name!r}: with one mapped id, root is the only user inside.",
-                "Get a range in /etc/subuid and /etc/subgid, and install newuidmap.",
-            )
-        return ids, variables
+        return ids if any(ids) else [], variables

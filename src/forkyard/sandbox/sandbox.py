@@ -191,7 +191,7 @@ class Sandbox(Runner):
             with parent.paused() as changes:
                 changes.copy_to(self._writable)
                 state = parent.shell.state
-        super().__init__(connection, warden, state, other_users=store.ids != "single")
+        super().__init__(connection, warden, state)
         stack.callback(self.shell.close)
         link.connect(connection, stack)
         self._enter(binds, {**link.files, **options.files})

@@ -22,6 +22,14 @@ _LONGEST_PAUSE = 0.05
 _TAIL = 1 << 12
 
 
+class ServiceFailed(ForkyardError):
+    """A service ended, or was not ready in time. `log` is the end of its output."""
+
+    def __init__(self, cause: str, remedy: str, log: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.log = log
+
+
 def check(service: Service, others: tuple[Service, ...]) -> None:
     """Raise InputError unless the service can be declared beside those."""
     name, ready = service.name, service.ready
@@ -37,13 +45,16 @@ def check(service: Service, others: tuple[Service, ...]) -> None:
 
 
 def start(box: Runner, service: Service, lent: Mapping[str, str]) -> None:
-    """Raises ForkyardError, having killed it, if it fails or isn't ready in time."""
+    """Raises ServiceFailed, having killed it, if it fails or isn't ready in time."""
     execution = _spawn(box, service, lent)
     try:
         if trouble := _await(box, service, lent, execution):
-            raise ForkyardError(
-                f"The service {service.name!r} {trouble}: {_last_words(box, service)}",
+            log = _end_of_log(box, service)
+            last_words = log.splitlines()[-1].strip()[:300] if log else "it printed nothing."
+            raise ServiceFailed(
+                f"The service {service.name!r} {trouble}: {last_words}",
                 "Run its command by hand to see more. To do without, pass services=False.",
+                log,
             )
     except BaseException:
         execution.abandon()
@@ -104,9 +115,8 @@ def _accepts(box: Runner, port: int) -> bool:
     return False
 
 
-def _last_words(box: Runner, service: Service) -> str:
+def _end_of_log(box: Runner, service: Service) -> str:
     with contextlib.suppress(OSError), open(box.connection.open(_log(service), 0), "rb") as log:
         log.seek(max(0, os.fstat(log.fileno()).st_size - _TAIL))
-        if lines := log.read(_TAIL).decode(errors="replace").strip().splitlines():
-            return lines[-1].strip()[:300]
-    return "it printed nothing."
+        return log.read(_TAIL).decode(errors="replace").strip()
+    return ""
