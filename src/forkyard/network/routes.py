@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import socket
+import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +20,8 @@ Shortcut = Callable[[Target], Dial | None]
 
 _LOOKUPS_AT_ONCE = 8
 _VETTING_SECONDS = 2
+_REMEMBERED_SECONDS = 10
+_MOST_REMEMBERED = 1000
 
 
 class Route(NamedTuple):
@@ -25,6 +29,13 @@ class Route(NamedTuple):
 
     dial: Dial
     upstream: Upstream | None = None
+
+
+@dataclass
+class _Answer:
+    found: list[Address] = field(default_factory=list)
+    expiry: float = 0.0
+    asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Router:
@@ -35,6 +46,7 @@ class Router:
         self._upstreams = upstreams
         self._shortcut = shortcut
         self._lookups = asyncio.Semaphore(_LOOKUPS_AT_ONCE)
+        self._answers: dict[str, _Answer] = {}
 
     async def route(self, target: Target, *, tunnel: bool) -> Route:
         """Raises Refused, or OSError for an allowed name that doesn't resolve."""
@@ -83,7 +95,18 @@ class Router:
     async def _resolve(self, host: str, patience: float | None = None) -> list[Address]:
         if address := addresses.literal(host):
             return [address]
-        async with self._lookups, asyncio.timeout(patience):
+        # An installer opens fifty connections at once, and resolvers drop such bursts of queries.
+        if len(self._answers) > _MOST_REMEMBERED:
+            self._answers.clear()
+        known = self._answers.setdefault(host, _Answer())
+        async with asyncio.timeout(patience), known.asking:
+            if time.monotonic() > known.expiry:
+                known.found = await self._look_up(host)
+                known.expiry = time.monotonic() + _REMEMBERED_SECONDS
+        return known.found
+
+    async def _look_up(self, host: str) -> list[Address]:
+        async with self._lookups:
             answers = await streams.in_thread(
                 partial(socket.getaddrinfo, host.encode(), None, type=socket.SOCK_STREAM)
             )

@@ -1,5 +1,6 @@
 """A commit as a source, with its submodules and LFS files."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -8,11 +9,11 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from forkyard import progress
-from forkyard.errors import InputError
+from forkyard.errors import ForkyardError, InputError
 from forkyard.host.settings import Settings
 from forkyard.host.urls import redact
 from forkyard.sources import lfs
-from forkyard.sources.git import SUBMODULE, Repository, open_repository, unknown_revision
+from forkyard.sources.git import SUBMODULE, Entry, Repository, open_repository, unknown_revision
 from forkyard.sources.history import History, settle, write_history
 from forkyard.sources.limits import Allowance
 from forkyard.sources.mirror import Mirror
@@ -52,9 +53,11 @@ def from_commit(
 ) -> Source:
     """The commit's tree with its history, or only the files of one `subfolder`."""
     history = History.of(checkout.repository, checkout.commit)
+    large = 0 if checkout.url else lfs.count(checkout.repository)
+    absent = _Writer(cache, Allowance(reference, settings)).unreachable_submodules(checkout)
 
     def write(into: Path) -> None:
-        writer = _Writer(cache, Allowance(reference, settings))
+        writer = _Writer(cache, Allowance(reference, settings), absent)
         if subfolder:
             writer.write_subfolder(checkout, history, subfolder, into)
         else:
@@ -67,7 +70,7 @@ def from_commit(
         revision=checkout.commit,
         date=checkout.repository.date(checkout.commit),
         date_source=f"commit {checkout.commit[:12]}",
-        digest=fingerprint("commit", history, subfolder),
+        digest=fingerprint("commit", history, subfolder, absent, large),
         write=write,
     )
 
@@ -76,18 +79,36 @@ def from_commit(
 class _Writer:
     cache: Path
     allowance: Allowance
+    absent: tuple[str, ...] = ()
+    """The commits of submodules that are left empty."""
+
+    def unreachable_submodules(self, checkout: Checkout) -> tuple[str, ...]:
+        """A local clone is built without the submodules that neither it nor the network has."""
+        repository, absent = checkout.repository, []
+        declared = {} if checkout.url else _declared_submodules(repository, checkout.commit)
+        entries = repository.entries(checkout.commit) if declared else {}
+        for path, entry in entries.items():
+            if entry.mode == SUBMODULE and REMOTE.match(declared.get(path, {}).get("url", "")):
+                try:
+                    self._submodule(checkout, path, entry.id, declared[path])
+                except ForkyardError as error:
+                    progress.warn(f"Leaving {path} empty. {error.cause}")
+                    absent.append(entry.id)
+        return tuple(absent)
 
     def write(self, checkout: Checkout, history: History, into: Path) -> None:
         entries = checkout.repository.entries(checkout.commit)
         for entry in entries.values():
             self.allowance.spend(entry.size)
         staged = write_history(checkout.repository, history, into)
-        staged.run("checkout-index", "--all")
+        _check_out(staged, entries)
         pointers = lfs.pointers(staged)
         self._write_large_files(checkout, pointers, into)
         modules = {path: entry.id for path, entry in entries.items() if entry.mode == SUBMODULE}
-        declared = _declared_submodules(staged) if modules else {}
+        declared = _declared_submodules(staged, "HEAD") if modules else {}
         for path, commit in modules.items():
+            if commit in self.absent:
+                continue
             if module := self._submodule(checkout, path, commit, declared.get(path, {})):
                 self.write(module, History.of(module.repository, commit), _inside(into, path))
         settle(staged, pointers, {})
@@ -104,9 +125,15 @@ class _Writer:
             self.allowance.spend(pointer.size, files=0)
         stores = [checkout.repository]
         if not all(pointer.stored_in(checkout.repository) for pointer in pointers.values()):
-            mirror = Mirror(checkout.upstream(), self.cache)
-            mirror.fetch_large_files(mirror.resolve(checkout.commit))
-            stores.append(mirror.repository)
+            try:
+                mirror = Mirror(checkout.upstream(), self.cache)
+                mirror.fetch_large_files(mirror.resolve(checkout.commit))
+                stores.append(mirror.repository)
+            except ForkyardError as error:
+                if checkout.url:
+                    raise
+                progress.warn(f"LFS files that the clone lacks stay pointers. {error.cause}")
+                pointers = {k: v for k, v in pointers.items() if v.stored_in(checkout.repository)}
         for path, pointer in pointers.items():
             stored = next(filter(None, map(pointer.stored_in, stores)), None)
             if stored is None or not pointer.describes(stored):
@@ -138,6 +165,24 @@ class _Writer:
         )
 
 
+def _check_out(staged: Repository, entries: dict[str, Entry]) -> None:
+    """A partial clone may lack a few large files. One that lacks more has to fetch them."""
+    listing = ("rev-list", "--objects", "--no-walk", "--missing=print", "HEAD")
+    words = set(staged.run(*listing).split()) if staged.is_partial else set()
+    lacking = [path for path, entry in entries.items() if f"?{entry.id}" in words]
+    if len(lacking) * 2 > len(entries):
+        raise InputError(
+            "That partial clone has not fetched most of the commit's files.",
+            "Check the commit out in it once, or give its URL.",
+        )
+    if lacking:
+        named = ", ".join(lacking[:3]) + (f" and {len(lacking) - 3} more" if lacking[3:] else "")
+        progress.warn(f"Leaving out what the partial clone has not fetched: {named}")
+        paths = b"".join(os.fsencode(path) + b"\0" for path in lacking)
+        staged.run("update-index", "--skip-worktree", "-z", "--stdin", stdin=paths)
+    staged.run("checkout-index", "--all")
+
+
 def local_path(url: str) -> Path:
     """The path that a `file:` URL, or a plain path, names."""
     return Path(unquote(urlsplit(url).path) if url.startswith("file:") else url).absolute()
@@ -151,10 +196,11 @@ def _inside(top: Path, path: str) -> Path:
     return target
 
 
-def _declared_submodules(staged: Repository) -> dict[str, dict[str, str]]:
+def _declared_submodules(repository: Repository, commit: str) -> dict[str, dict[str, str]]:
     """The sections of .gitmodules, by path."""
     sections: dict[str, dict[str, str]] = {}
-    listing = staged.ask("config", "-z", "--no-includes", "--blob=HEAD:.gitmodules", "--list")
+    blob = f"--blob={commit}:.gitmodules"
+    listing = repository.ask("config", "-z", "--no-includes", blob, "--list")
     for record in (listing or "").split("\0"):
         key, _, value = record.partition("\n")
         name, _, option = key.removeprefix("submodule.").rpartition(".")

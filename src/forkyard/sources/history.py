@@ -3,9 +3,11 @@
 import os
 import tempfile
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from forkyard.sources.dates import moment
 from forkyard.sources.git import Repository
 from forkyard.sources.source import normalise
 
@@ -61,11 +63,20 @@ def settle(staged: Repository, large_files: Iterable[str], config: Mapping[str, 
         staged.run("update-index", "-z", "--stdin", stdin=paths, config=as_committed)
 
 
+def last_change(tree: Path, path: str) -> datetime | None:
+    """When a file of a staged tree was last committed, if the tree has a history."""
+    if not (tree / ".git").is_dir():
+        return None
+    staged = Repository(tree / ".git", isolated=True)
+    found = staged.ask("rev-list", "-1", "--timestamp", "HEAD", "--", f":(literal){path}")
+    return moment(int(found.split()[0])) if found else None
+
+
 def _copy_objects(origin: Repository, staged: Repository, tips: list[str]) -> None:
     # Given a file name, pack-objects would write its draft into the user's repository.
     with tempfile.TemporaryFile(dir=staged.git_dir) as pack:
         options = ["--quiet", "--revs", "--stdout", "--delta-base-offset"]
-        options += ["--missing=allow-promisor"] if origin.is_partial else []
+        options += ["--missing=allow-any"] if origin.is_partial else []
         origin.run("pack-objects", *options, stdin=_lines(tips), stdout=pack)
         pack.seek(0)
         promise = ["--promisor"] if origin.is_partial else []

@@ -30,6 +30,11 @@ class Pointer(NamedTuple):
             return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
 
 
+def count(repository: Repository) -> int:
+    """How many large files a repository holds."""
+    return sum(1 for _ in repository.common_dir.glob("lfs/objects/*/*/*"))
+
+
 def pointers(staged: Repository) -> dict[str, Pointer]:
     """The pointers in the HEAD of a repository whose index matches it, by path."""
     if not (paths := set(staged.records("ls-files", "-z", "--", ":(attr:filter=lfs)"))):
