@@ -18,6 +18,9 @@ def pytest_configure():
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     os.environ["FORKYARD_HOME"] = os.environ.get("FORKYARD_TEST_HOME") or f"{cache}/forkyard-tests"
     os.environ["FORKYARD_CONFIG"] = os.devnull
+    # What one test's build found out must not spare another's its failures.
+    os.environ["FORKYARD_BUILD_MEMORY"] = "false"
+    os.environ["FORKYARD_TORCH_INDEX"] = "none"
 
 
 @pytest.fixture(scope="session")

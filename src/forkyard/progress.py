@@ -6,6 +6,7 @@ from contextlib import contextmanager
 # The levels of `logging`, which is slow to import.
 DETAIL, STEP, WARNING = 10, 20, 30
 
+_LONGEST_LINE = 2**16
 _listeners: list[Callable[[int, str], None]] = []
 
 
@@ -19,10 +20,22 @@ def detail(message: str) -> None:
     _report(DETAIL, message)
 
 
-def output(data: bytes) -> None:
-    """Pass on a command's output as details."""
-    for line in filter(str.strip, data.decode(errors="replace").splitlines()):
-        detail(line)
+@contextmanager
+def output() -> Iterator[Callable[[bytes], None]]:
+    """A listener that passes on a command's output as details, in whole lines."""
+    held = bytearray()
+
+    def hear(data: bytes) -> None:
+        held.extend(data)
+        end = len(held) if len(held) > _LONGEST_LINE else max(map(held.rfind, b"\r\n")) + 1
+        for line in filter(str.strip, held[:end].decode(errors="replace").splitlines()):
+            detail(line)
+        del held[:end]
+
+    try:
+        yield hear
+    finally:
+        hear(b"\n")
 
 
 def warn(message: str) -> None:

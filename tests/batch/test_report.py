@@ -34,9 +34,9 @@ def test_a_flood_keeps_both_its_ends_and_the_next_step(tmp_path):
     assert second.title == "Step 2" and path.stat().st_size < 150_000
 
 
-def test_a_row_of_dots_is_one_line_and_output_is_never_a_step(tmp_path):
-    path = write_log(tmp_path / "log", "Step", ".", "F.", "  [100%]", "a\n 1.0 > b")
-    assert [stage.output for stage in read_stages(path, 100)] == [".F.  [100%]\na\n 1.0 > b"]
+def test_output_is_never_a_step(tmp_path):
+    path = write_log(tmp_path / "log", "Step", "a\n 1.0 > b")
+    assert [stage.output for stage in read_stages(path, 100)] == ["a\n 1.0 > b"]
 
 
 @pytest.mark.parametrize(

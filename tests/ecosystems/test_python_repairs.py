@@ -1,10 +1,9 @@
-"""Each rule, against what the installers really print."""
+"""Each rule for a failed installation, against what the installers really print."""
 
 import pytest
-from python_projects import build, packages_of, propose, pyproject, setup_py
+from python_projects import build, pyproject, setup_py
 
-from forkyard.ecosystems.protocol import Failure
-from forkyard.ecosystems.python.provider import Python
+import forkyard
 
 APP = {"app.py": "", ".python-version": "3.8"}
 BACKEND = """
@@ -27,8 +26,48 @@ def test_absent_at_date(rules, python):
     assert rules({"requirements.txt": "atomicwrites"}, python=python) == ["absent-at-date"]
 
 
-def test_not_on_the_index(rules):
-    assert rules({"requirements.txt": "six\npywin32==228"}) == ["not-on-the-index"]
+def test_yanked_release(rules):
+    files = {"requirements.txt": "attrs>21,<21.2"}
+    assert rules(files, date="2021-06-01") == ["yanked-release"]
+
+
+def test_prerelease_needed(rules):
+    files = {"requirements.txt": "opentelemetry-sdk==1.20.0\nopentelemetry-semantic-conventions"}
+    assert set(rules(files, date="2023-10-01")) <= {"prerelease-needed"}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"requirements.txt": "six\npywin32==228"},
+        setup_py("install_requires=['six', 'pywin32==228']"),
+    ],
+    ids=["listed", "in-metadata"],
+)
+def test_not_for_this_system(rules, files):
+    assert rules(files) == ["not-for-this-system"]
+
+
+def test_unreachable_url(rules):
+    files = {"requirements.txt": "six\nprivate @ git+file:///nowhere/private.git"}
+    assert rules(files) == ["unreachable-url"]
+
+
+def test_unusable_pin(rules):
+    assert rules({"requirements.txt": "six==1.99"}) == ["unusable-pin"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"requirements.txt": "six>=1.12", "uv.lock": '[[package]]\nname="six"\nversion="1.10.0"'},
+        {"requirements.txt": "requests==2.24.0\nidna==2.0"},
+        setup_py("install_requires=['requests==2.24.0', 'idna==2.0']"),
+    ],
+    ids=["lock", "list", "metadata"],
+)
+def test_conflicting_requirements(rules, files):
+    assert rules(files) == ["conflicting-requirements"]
 
 
 def test_missing_pkg_resources(rules):
@@ -36,13 +75,18 @@ def test_missing_pkg_resources(rules):
     assert rules(files, python="3.12", date="2026-06-01") == ["missing-pkg-resources"]
 
 
+def test_undeclared_build_dependency(rules):
+    files = {"setup.py": "import six\n" + setup_py()["setup.py"]}
+    assert rules(files) == ["undeclared-build-dependency"]
+
+
 def test_older_than_python(rules):
     assert rules({"requirements.txt": "greenlet"}, python="3.12") == ["older-than-python"]
 
 
-def test_unusable_pins(rules):
-    lock = '[[package]]\nname = "six"\nversion = "1.10.0"\n'
-    assert rules({"requirements.txt": "six>=1.12", "uv.lock": lock}) == ["unusable-pins"]
+def test_unbuildable_dependency(rules):
+    files = {"requirements.txt": "six\nfunctools32"}  # Its setup.py refuses Python 3.
+    assert set(rules(files)) == {"unbuildable-dependency"}
 
 
 def test_nothing_to_package(rules):
@@ -66,6 +110,9 @@ def test_no_editable_install(rules):
     assert rules(files, date="2024-01-01") == ["no-editable-install"]
 
 
-def test_an_unknown_failure_has_no_repair(tmp_path):
-    recipe = propose(tmp_path, setup_py())[0]
-    assert Python().repair(recipe, Failure(packages_of(recipe), "error: who knows")) is None
+def test_unbuildable_project(store, tmp_path):
+    broken = setup_py("install_requires=['six'], long_description=open('MISSING').read()")
+    built = build(tmp_path, APP | broken)
+    assert [repair.rule for repair in built.repairs] == ["unbuildable-project"]
+    with forkyard.Sandbox(built.name) as box:
+        assert box.run("cd / && python -c 'import app, six'").exit_code == 0

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from forkyard.ecosystems.protocol import Request
 from forkyard.errors import InputError
 from forkyard.images.executor import stage
 from forkyard.recipes.recipe import Checkout, Suite
+from forkyard.sources.history import last_change
 from forkyard.sources.locate import locate
 from forkyard.sources.source import safe_name
 from forkyard.store.store import Store
@@ -53,7 +55,8 @@ def build(
             found = locate(os.fspath(source), rev=rev, cache=cache, settings=store.settings)
             checkout = Checkout(found.reference, found.digest, found.revision)
             tree = stage(workspace, found)
-            request = Request(tree, checkout, found.date, moment, python, packages, suite)
+            changes = partial(last_change, tree)
+            request = Request(tree, checkout, found.date, moment, python, packages, suite, changes)
             # Planning comes first, so that a bad manifest is refused before the base is made.
             proposals = propose(found, request)
             name = name or safe_name(proposals.recipes[0].project or found.name)

@@ -15,8 +15,6 @@ from forkyard.batch.secrets import without_secrets
 
 _MARKS = {progress.DETAIL: "|", progress.STEP: ">", progress.WARNING: "!"}
 _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|\([A-Z])")
-# A runner prints its row of dots one at a time, and each comes as a report of its own.
-_DOTS = re.compile(r"[.sFExX]*(?P<end> *\[ *\d+%\])?")
 _LONGEST_LINE = 2_000
 _STEP_END = 64_000
 """How much is kept from each end of a step's output. In a large log, it is a sixteenth."""
@@ -41,7 +39,6 @@ class Log:
         self._started = time.monotonic()
         self._size = self._head = self._held = self._dropped = 0
         self._tail: deque[str] = deque()
-        self._dots = ""
 
     def add(self, level: int, message: str) -> None:
         """Take one report. The further lines of a step are its first output."""
@@ -50,14 +47,7 @@ class Log:
             self._end_step()
             self._write(self._line(level, first))
         for text in rest if level > progress.DETAIL else [first, *rest]:
-            dots = _DOTS.fullmatch(text)
-            if not dots:
-                self._end_dots()
-                self._add_output(self._line(progress.DETAIL, text))
-                continue
-            self._dots += text
-            if dots["end"] or len(self._dots) >= 100:
-                self._end_dots()
+            self._add_output(self._line(progress.DETAIL, text))
 
     def close(self) -> None:
         """Write what was held back."""
@@ -83,13 +73,7 @@ class Log:
             self._held -= len(self._tail.popleft())
             self._dropped += 1
 
-    def _end_dots(self) -> None:
-        if self._dots:
-            self._add_output(self._line(progress.DETAIL, self._dots))
-            self._dots = ""
-
     def _end_step(self) -> None:
-        self._end_dots()
         if self._dropped:
             self._write(f"{self._tail[0].partition('|')[0]}| [{self._dropped} lines left out]\n")
         self._write("".join(self._tail))

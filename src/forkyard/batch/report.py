@@ -11,13 +11,13 @@ import msgspec
 from forkyard.batch import page
 from forkyard.batch.records import Record, Summary
 from forkyard.batch.stages import Stage, read_stages
+from forkyard.builder.search import TRYING
 from forkyard.results.diagnosis import MEANINGS
 
 _ALL_OUTPUT = 8_000_000
 """How many characters of output a page holds, shared among its builds."""
 _ONE_OUTPUT = 200_000
 _LONGEST_CELL = 300
-_NEW_ATTEMPT = "Trying the repair "
 _MEANINGS = {str(cause): meaning for cause, meaning in MEANINGS.items()} | {
     "input": "the row can't be built as written",
     "host": "this machine or its network failed",
@@ -104,7 +104,7 @@ def _facts(record: Record) -> dict[str, str]:
 def _attempts(stages: list[Stage]) -> list[list[Stage]]:
     attempts: list[list[Stage]] = []
     for stage in stages:
-        if not attempts or stage.title.startswith(_NEW_ATTEMPT):
+        if not attempts or stage.title.startswith(TRYING):
             attempts.append([])
         attempts[-1].append(stage)
     return attempts

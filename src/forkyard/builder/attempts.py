@@ -100,5 +100,5 @@ class Trials:
 
     def _test(self, executor: Executor, suite: Suite) -> Report:
         progress.step(f"Running the tests: {suite.command}")
-        with executor.warming(self.ecosystem.compiled) as box:
-            return run_suite(box, suite, settings=box.store.settings, on_output=progress.output)
+        with executor.warming(self.ecosystem.compiled) as box, progress.output() as hear:
+            return run_suite(box, suite, settings=box.store.settings, on_output=hear)

@@ -49,7 +49,9 @@ def build(workspace: Workspace, base: Environment, proposals: Proposals, name: s
         Trials(workspace, base, proposals.source, proposals.ecosystem), proposals
     )
     recipe, report = best.plan.recipe, best.report
-    left_out = tuple(proposals.ecosystem.left_out(proposals.request, recipe.suite, report))
+    left_out: tuple[str, ...] = ()
+    if recipe.suite and report.results:
+        left_out = tuple(proposals.ecosystem.left_out(proposals.request, recipe.suite, report))
     found = replace(best.verification, diagnosis=diagnosis, left_out=left_out)
     environment = replace(best.environment, recipe=recipe, base=base.digest, verification=found)
     workspace.store.index.tag(name, environment, report.log, report.results)

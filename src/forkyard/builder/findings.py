@@ -11,6 +11,8 @@ from forkyard.store.store import Store
 
 _RERUNS = 2
 _MOST_RERUN = 50
+_QUICK_SECONDS = 1
+"""Slower tests that all fail a second time are not given a third."""
 
 
 def diagnosis(store: Store, attempt: Attempt) -> tuple[Diagnosis, ...]:
@@ -38,4 +40,6 @@ def _flaky(store: Store, attempt: Attempt) -> set[str]:
         except InputError:  # Some ids differ from run to run.
             break
         flaky |= {result.id for result in again.results if result.outcome == "passed"}
+        if not flaky and again.seconds > _QUICK_SECONDS:
+            break
     return flaky

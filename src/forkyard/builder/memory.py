@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from forkyard import progress
 from forkyard.builder.attempts import AppliedRepair, Attempt, Plan
 from forkyard.builder.planning import Proposals
-from forkyard.ecosystems.rules import Failure, Repair
+from forkyard.ecosystems.rules import Repair
 from forkyard.errors import HostError
 from forkyard.images.executor import cache_key
 from forkyard.recipes import edits
@@ -25,6 +25,10 @@ _ALIKE = 0.8
 """The score from which two pieces of evidence are taken for the same failure."""
 _NEAR = timedelta(days=180)
 """How far apart two commits may be that share their packages' versions."""
+_CHAINED = "missing-library"
+"""The rule whose sequels hold for any project, since one library needs the next."""
+
+_Repairs = tuple[AppliedRepair, ...]
 
 
 class _Lesson(msgspec.Struct, frozen=True):
@@ -32,7 +36,7 @@ class _Lesson(msgspec.Struct, frozen=True):
 
     project: str
     rule: str
-    sequels: tuple[AppliedRepair, ...]
+    sequels: _Repairs
     """The repairs that were needed after it."""
 
 
@@ -60,9 +64,7 @@ class Memory:
         self._lessons = TextIndex(store.home / "memory.sqlite", "lessons")
         self._builds = TextIndex(store.home / "memory.sqlite", "builds")
 
-    def arranged(
-        self, failure: Failure, offers: Iterator[Repair]
-    ) -> Iterator[tuple[Repair, tuple[AppliedRepair, ...]]]:
+    def arranged(self, offers: Iterator[Repair]) -> Iterator[tuple[Repair, _Repairs]]:
         """The repairs, first those that have worked, each with those likely to be needed next."""
         untried = []
         for repair in offers:
@@ -114,7 +116,7 @@ class Memory:
         except HostError as error:
             progress.warn(f"This build is not remembered. {error.cause}")
 
-    def _sequels(self, repair: Repair) -> tuple[AppliedRepair, ...] | None:
+    def _sequels(self, repair: Repair) -> _Repairs | None:
         """None unless the rule has worked for such evidence."""
         hits = [hit for hit in self._search(self._lessons, repair.evidence) if hit.score >= _ALIKE]
         found = (msgspec.json.decode(hit.document.data, type=_Lesson) for hit in hits)
@@ -123,10 +125,7 @@ class Memory:
             return own[0].sequels
         if not lessons:
             return None
-        # What another project went on to need is its own affair, unless one library led to the next.
-        return tuple(
-            takewhile(lambda s: s.rule == repair.rule == "missing-library", lessons[0].sequels)
-        )
+        return tuple(takewhile(lambda s: s.rule == repair.rule == _CHAINED, lessons[0].sequels))
 
     def _search(self, index: TextIndex, query: str, limit: int = 10) -> list[Hit]:
         try:

@@ -10,6 +10,8 @@ from forkyard.ecosystems.system import repairs as system
 from forkyard.ecosystems.tree import Tree
 from forkyard.recipes.recipe import Recipe
 from forkyard.results.diagnosis import OUT_OF_REACH, diagnose
+from forkyard.results.outcomes import Outcome, TestResult
+from forkyard.results.report import Report
 from forkyard.results.verdict import is_enough
 
 
@@ -56,8 +58,10 @@ class Repairer:
         return plan
 
     def _imagined(self, recipe: Recipe, evidence: str) -> Failure:
-        log = evidence.replace("; ", "\n")
-        return Failure(recipe, Tree(self.proposals.request.tree), self.registries, log)
+        outcomes: tuple[Outcome, ...] = ("failed", "skipped")
+        said = (TestResult("", kind, line) for line in evidence.split("; ") for kind in outcomes)
+        tree, report = Tree(self.proposals.request.tree), Report(tuple(said))
+        return Failure(recipe, tree, self.registries, "", report=report)
 
 
 def _is_out_of_reach(attempt: Attempt) -> bool:

@@ -15,6 +15,9 @@ from forkyard.builder.repairing import Repairer
 from forkyard.ecosystems.rules import Repair
 from forkyard.errors import InputError
 
+TRYING = "Trying the repair "
+"""How each attempt but the first is announced."""
+
 
 class Search:
     """Finds the best recipe that the rules can reach from a plan."""
@@ -43,7 +46,7 @@ class Search:
     def _explore(self, attempt: Attempt) -> None:
         """Try changes to an attempt until one of them leads further. That one tries its own."""
         repairer, failure = self._repairer, self._repairer.failure(attempt)
-        for repair, sequels in self._memory.arranged(failure, repairer.repairs(failure)):
+        for repair, sequels in self._memory.arranged(repairer.repairs(failure)):
             plan = attempt.plan.repaired(repair.rule, repair.evidence, repair.recipe)
             foreseen = repairer.replay(plan, sequels)
             for choice in [foreseen, plan] if foreseen != plan else [plan]:
@@ -83,7 +86,7 @@ class Search:
             raise _Spent("repair_seconds" if self._attempts_left else "repair_attempts")
         self._recipes.add(_state(plan))
         self._attempts_left -= 1
-        progress.step(f"Trying the repair {repair.rule}, for: {repair.evidence}")
+        progress.step(f"{TRYING}{repair.rule}, for: {repair.evidence}")
         try:
             attempt = self._trials.attempt(plan)
         except InputError as error:  # Only the first recipe holds what the user asked for.
@@ -114,4 +117,4 @@ def _state(plan: Plan) -> bytes:
 def _change(before: Plan, after: Plan) -> bytes:
     """What a repair adds, by which it is known when a later attempt calls for it again."""
     steps = [step for step in after.recipe.steps if step not in before.recipe.steps]
-    return msgspec.json.encode((steps, after.recipe.suite, None), order="sorted")
+    return msgspec.json.encode((steps, after.recipe.suite), order="sorted")

@@ -52,6 +52,7 @@ def run_suite(
         interruptions=tuple(interruptions),
         log=console.text() + _epilogue(tally, interruptions),
         seconds=time.monotonic() - started,
+        deselected=len(tally.deselected - tally.results.keys()),
     )
 
 

@@ -5,7 +5,8 @@ from argparse import Namespace
 
 import forkyard
 from forkyard.api import environments
-from forkyard.cli.display import say, say_json, spinner
+from forkyard.cli.description import findings
+from forkyard.cli.display import say, say_json, say_table, spinner
 from forkyard.errors import InputError
 from forkyard.store.store import Store
 
@@ -28,7 +29,11 @@ def build(arguments: Namespace) -> int:
         summary = str(built.tests) if built.collected or built.tests.errors else none
         say(f"{built.name}: {built.verdict} in {built.seconds:.1f} s ({summary})")
         if built.cause:
-            say(f"{built.cause}\nSee `forkyard show {built.name} --log`.")
+            say(built.cause)
+        repairs = [("Repaired", f"{each.rule}, for: {each.evidence}") for each in built.repairs]
+        say_table([*repairs, *findings(built.diagnosis, built.left_out)], indent="  ")
+        if built.cause:
+            say(f"See `forkyard show {built.name} --log`.")
     return 0 if built.verdict in ("verified", "built") else 1
 
 

@@ -2,14 +2,18 @@
 
 import textwrap
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from forkyard.api import environments
 from forkyard.cli.display import say, say_json, say_table, size
 from forkyard.cli.inventory import summary
-from forkyard.recipes.recipe import PythonPackages, Recipe, Run, Step, Variables
+from forkyard.recipes.recipe import PythonPackages, Recipe, Run, Serve, Step, Variables
+from forkyard.results.diagnosis import describe
+from forkyard.results.outcomes import Diagnosis
 from forkyard.store.environment import Environment
 from forkyard.store.store import Store
+
+_MOST_LEFT_OUT = 5
 
 
 def show(arguments: Namespace) -> int:
@@ -32,11 +36,21 @@ def show(arguments: Namespace) -> int:
     return 0
 
 
+def findings(diagnosis: Sequence[Diagnosis], left_out: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Rows on what still fails, and on what the suite doesn't run."""
+    yield from (("Still fails", describe(group)) for group in diagnosis)
+    if left_out:
+        more = len(left_out) - _MOST_LEFT_OUT
+        yield "Left out", ", ".join(left_out[:_MOST_LEFT_OUT]) + f" and {more} more" * (more > 0)
+
+
 def _details(environment: Environment) -> dict[str, object]:
     found, recipe = environment.verification, environment.recipe or Recipe(())
     return {
         "cause": (found and found.cause) or None,
         "tests": found and found.tests,
+        "diagnosis": found.diagnosis if found else (),
+        "left_out": found.left_out if found else (),
         "base": environment.base,
         "snapshot_of": environment.snapshot_of,
         "directory": environment.directory,
@@ -53,6 +67,7 @@ def _standing(environment: Environment) -> Iterator[tuple[str, str]]:
         yield "Verdict", f"{found.verdict} ({found.tests})"
         if found.cause:
             yield "Cause", found.cause
+        yield from findings(found.diagnosis, found.left_out)
     for service in environment.services:
         yield "Service", f"{service.name}: {service.command}"
     if environment.snapshot_of:
@@ -76,7 +91,7 @@ def _say_recipe(recipe: Recipe) -> None:
 
 def _particulars(step: Step) -> Iterator[str]:
     match step:
-        case Run():
+        case Run() | Serve():
             yield from step.command.splitlines()
         case Variables():
             yield from (f"{name}={value}" for name, value in step.values.items())
@@ -85,6 +100,7 @@ def _particulars(step: Step) -> Iterator[str]:
                 extras = f"[{','.join(project.extras)}]" if project.extras else ""
                 yield f"{project.path}{extras} (editable)"
             yield from step.requirements
+            yield from (f"{line} (whatever else asks)" for line in step.overrides)
             if step.constraints:
                 yield f"under {len(step.constraints)} constraints"
             yield from (f"{name} as of {at:%Y-%m-%d}" for name, at in step.later.items())

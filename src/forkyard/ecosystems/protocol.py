@@ -1,6 +1,6 @@
 """What the builder asks of a language."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -26,6 +26,8 @@ class Request:
     python: str | None = None
     apt: tuple[str, ...] = ()
     suite: Suite | None = None
+    last_change: Callable[[str], datetime | None] = lambda path: None
+    """When a file of the tree was last changed, if its history tells."""
 
 
 class Ecosystem(Protocol):
@@ -49,7 +51,7 @@ class Ecosystem(Protocol):
     def alternatives(self, request: Request, failure: Failure) -> Iterator[Repair]:
         """Recipes planned anew, as for another date, where no repair was enough."""
 
-    def left_out(self, request: Request, suite: Suite | None, report: Report) -> Iterator[str]:
+    def left_out(self, request: Request, suite: Suite, report: Report) -> Iterator[str]:
         """A line for each part of the source's tests that a run of the suite did not reach."""
 
     def reporters(self, folder: str) -> Injection:

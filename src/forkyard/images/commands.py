@@ -17,8 +17,9 @@ def check(
 ) -> str:
     """Run a command with progress shown, and return its stdout. Raises StepFailed if it fails."""
     timeout = box.store.settings.step_timeout
-    command, hear = box.command(argv, variables=variables), progress.output
-    result = box.run(command, timeout=timeout, on_stdout=hear, on_stderr=hear)
+    command = box.command(argv, variables=variables)
+    with progress.output() as hear:
+        result = box.run(command, timeout=timeout, on_stdout=hear, on_stderr=hear)
     if result.exit_code == 0:
         return result.stdout
     log = result.stdout + result.stderr

@@ -22,8 +22,9 @@ _LIST = ["dpkg-query", "--show", "--showformat", "${db:Status-Status} ${Package}
 
 def run(sandbox: Sandbox, title: str, command: list[str], timeout: int) -> None:
     """Run a command, showing its output as progress. Raises StepFailed if it fails."""
-    prepared, hear = sandbox.command(command, variables=_VARIABLES, directory="/"), progress.output
-    result = sandbox.run(prepared, timeout=timeout, on_stdout=hear, on_stderr=hear)
+    prepared = sandbox.command(command, variables=_VARIABLES, directory="/")
+    with progress.output() as hear:
+        result = sandbox.run(prepared, timeout=timeout, on_stdout=hear, on_stderr=hear)
     log = result.stdout + result.stderr
     if result.timed_out:
         raise StepFailed(f"{title} took more than {timeout} seconds.", log)

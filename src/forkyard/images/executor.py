@@ -12,7 +12,7 @@ from forkyard import progress
 from forkyard.host import pypi
 from forkyard.host.settings import Settings
 from forkyard.host.urls import redact
-from forkyard.images import commands
+from forkyard.images import commands, python_torch, serving
 from forkyard.recipes.recipe import (
     MTIME,
     TESTBED,
@@ -21,6 +21,7 @@ from forkyard.recipes.recipe import (
     Package,
     PythonPackages,
     Run,
+    Serve,
     Step,
     Toolchain,
     Variables,
@@ -62,6 +63,8 @@ class Executor:
         match step:
             case Variables():
                 self.environment = replace(before, variables=before.variables | step.values)
+            case Serve():
+                self.environment = serving.declare(self._workspace.store, before, step)
             case Checkout():
                 # Only the environment from before this point is trusted with shared caches.
                 self._pristine = before
@@ -72,7 +75,8 @@ class Executor:
                 single = self._workspace.store.ids == "single"
                 origin = redact(_origin(step, self._workspace.store.settings))
                 key = (single, before.layers, before.directory, before.variables, step, origin)
-                self._add(*_cached(self._workspace, key, step.title, lambda: self._make(step)))
+                with self._without_services(step):
+                    self._add(*_cached(self._workspace, key, step.title, lambda: self._make(step)))
 
     @contextmanager
     def warming(self, pattern: str) -> Iterator[Sandbox]:
@@ -85,14 +89,27 @@ class Executor:
         made = store.index.step(key)
         if made and workspace.pin([made[0]]):
             self._add(*made)
-            with Sandbox(store, self.environment) as box:
+            with serving.start(store, self.environment) as box:
                 yield box
             return
-        with Sandbox(store, self.environment) as box:
+        with serving.start(store, self.environment) as box:
             yield box
             layer = box.seal(workspace, mtime=MTIME, only=pattern)
         store.index.add_step(key, layer, [])
         self._add(layer, [])
+
+    @contextmanager
+    def _without_services(self, step: Step) -> Iterator[None]:
+        """A step's sandboxes start no service, and a step that breaks one has failed."""
+        kept = self.environment
+        self.environment = replace(kept, services=())
+        try:
+            yield
+            changed = replace(self.environment, services=kept.services)
+            serving.check(self._workspace.store, changed, step.title)
+            kept = changed
+        finally:
+            self.environment = kept
 
     def _make(self, step: Apt | Toolchain | PythonPackages | Run) -> _Made:
         workspace, store = self._workspace, self._workspace.store
@@ -113,6 +130,7 @@ class Executor:
                 return python_packages.install(workspace, self.environment, pristine, step)
             case Run():
                 with Sandbox(store, self.environment) as box:
+                    box.user = step.user
                     commands.check(box, step.title, ["bash", "-ec", step.command])
                     return box.seal(workspace, mtime=MTIME), []
 
@@ -133,7 +151,7 @@ def _origin(step: Step, settings: Settings) -> str:
         case Toolchain():
             return settings.conda_channel
         case PythonPackages():
-            return repr(pypi.indexes(settings))
+            return f"{pypi.indexes(settings)!r} {python_torch.choice(settings)}"
     return ""
 
 

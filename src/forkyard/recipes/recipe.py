@@ -77,6 +77,10 @@ class PythonPackages(_Step, frozen=True, tag="python-packages"):
     """PEP 508 lines."""
     constraints: tuple[str, ...] = ()
     projects: tuple[PythonProject, ...] = ()
+    overrides: tuple[str, ...] = ()
+    """Lines that stand in for whatever any package requires under those names."""
+    for_builds: dict[str, tuple[str, ...]] = {}
+    """What to install for a package's build, beyond what it declares, by normalised name."""
     later: dict[str, datetime] = {}
     """Packages that resolve as of a later moment, by normalised name."""
     expected: tuple[str, ...] = ()
@@ -98,6 +102,22 @@ class Run(_Step, frozen=True, tag="run"):
 
     title: str
     command: str
+    user: str | None = None
+
+
+class Serve(_Step, frozen=True, tag="service"):
+    """Have every sandbox start a bash command, and wait until it is ready. No build step does."""
+
+    name: str
+    command: str
+    ready: int | str | None = None
+    """A port that then accepts connections, or a bash command that then succeeds."""
+    user: str | None = None
+
+    @property
+    def title(self) -> str:
+        """The step in a line."""
+        return f"Starting the service {self.name}"
 
 
 class Variables(_Step, frozen=True, tag="variables"):
@@ -111,7 +131,7 @@ class Variables(_Step, frozen=True, tag="variables"):
         return "Setting variables"
 
 
-Step = Apt | Toolchain | Checkout | PythonPackages | Run | Variables
+Step = Apt | Toolchain | Checkout | PythonPackages | Run | Serve | Variables
 
 
 class Suite(msgspec.Struct, frozen=True, omit_defaults=True):

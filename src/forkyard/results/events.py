@@ -85,6 +85,12 @@ class Found(_Event):
     id: str
 
 
+class Deselected(_Event):
+    """The runner's own options leave a test out."""
+
+    id: str
+
+
 class Collected(_Event):
     """A runner has listed all its tests."""
 
@@ -117,6 +123,7 @@ Event = (
     | Uncollected
     | Recognised
     | Found
+    | Deselected
     | Collected
     | Start
     | Result

@@ -16,6 +16,8 @@ class Report(msgspec.Struct, frozen=True):
     log: str = ""
     """Console output, with its middle left out when it is long."""
     seconds: float = 0.0
+    deselected: int = 0
+    """How many tests the runner's own options left out."""
 
     @property
     def tests(self) -> Counts:

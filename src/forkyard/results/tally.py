@@ -34,6 +34,7 @@ class Tally:
         self.results: dict[str, TestResult] = {}
         self.uncollected: dict[str, None] = {}
         self.recognised: set[str] = set()
+        self.deselected: set[str] = set()
         self.abandoned: list[str] = []
         self._due: dict[str, None] = {}
 
@@ -63,6 +64,8 @@ class Tally:
                 self.record(name, "error", message)
             case events.Recognised(name):
                 self.recognised.add(name)
+            case events.Deselected(name):
+                self.deselected.add(name)
             case events.Collected():
                 position.collected = True
             case events.Begin():

@@ -17,7 +17,14 @@ _TOOLS = re.compile(
     r"|cibuildwheel|pip-tools|pip-compile-multi|pipenv|uv|pip|(python-)?coveralls|invoke|ipdb|pudb"
     r"|pdbpp|ipython|jupyter|notebook|pyinstaller|asv"
 )
-_HEAVY = re.compile(r"(torch|tensorflow|jax|nvidia|cupy|paddle|mxnet).*|pyspark|ray|vllm|triton")
+_HEAVY = re.compile(
+    r"(torch|tensorflow|jax|nvidia|cupy|paddle|mxnet|pytorch).*|pyspark|ray|vllm|triton|timm|peft"
+    r"|sentence-transformers|accelerate|lightning|flax|openai-whisper|ultralytics|deepspeed"
+)
+_NAMESPACES = re.compile(
+    r"google(\.cloud)?|azure(\.\w+)?|ruamel|zope|jaraco|backports|sphinxcontrib"
+    r"|opentelemetry(\.(exporter|instrumentation))?|llama_index(\.\w+s)?"
+)
 _TEST_TOOLS = re.compile(r"pytest(-.*)?|coverage|hypothesis|mock|freezegun|pluggy|py")
 
 # An import's name is only a guess at a package's, and anyone can register the wrong guess. So
@@ -62,6 +69,43 @@ _OTHER_NAME = {
     "vcr": "vcrpy",
     "yaml": "pyyaml",
     "zmq": "pyzmq",
+    "Bio": "biopython",
+    "Crypto": "pycryptodome",
+    "Cryptodome": "pycryptodomex",
+    "Levenshtein": "python-levenshtein",
+    "MySQLdb": "mysqlclient",
+    "OpenGL": "pyopengl",
+    "Xlib": "python-xlib",
+    "absl": "absl-py",
+    "cairo": "pycairo",
+    "discord": "discord-py",
+    "dns": "dnspython",
+    "docx": "python-docx",
+    "faiss": "faiss-cpu",
+    "ffmpeg": "ffmpeg-python",
+    "fitz": "pymupdf",
+    "gi": "pygobject",
+    "github": "pygithub",
+    "google.protobuf": "protobuf",
+    "googleapiclient": "google-api-python-client",
+    "grpc": "grpcio",
+    "hydra": "hydra-core",
+    "jose": "python-jose",
+    "magic": "python-magic",
+    "mpl_toolkits": "matplotlib",
+    "multipart": "python-multipart",
+    "nacl": "pynacl",
+    "pptx": "python-pptx",
+    "psycopg2": "psycopg2-binary",
+    "pywt": "pywavelets",
+    "slugify": "python-slugify",
+    "socks": "pysocks",
+    "speech_recognition": "speechrecognition",
+    "telegram": "python-telegram-bot",
+    "umap": "umap-learn",
+    "usb": "pyusb",
+    "websocket": "websocket-client",
+    "whisper": "openai-whisper",
 }
 
 _FIRST_VERSIONS = {
@@ -107,6 +151,19 @@ def known_package(module: str) -> str | None:
     if module.lower() in _SAME_NAME.split():
         return lines.normalise(module)
     return _OTHER_NAME.get(module)
+
+
+def is_namespace(module: str) -> bool:
+    """Whether many distributions each put a part of themselves under this name."""
+    return bool(_NAMESPACES.fullmatch(module))
+
+
+def guesses(module: str) -> list[str]:
+    """Names that the distribution of a dotted module may have, likeliest first."""
+    parts = module.split(".")
+    names = [lines.normalise("-".join(parts[:length])) for length in range(len(parts), 0, -1)]
+    top = names[-1]
+    return [*names, f"python-{top}", f"py{top}", f"{top}-py", f"{top}-python", f"{top}-sdk"]
 
 
 def likely_packages(module: str) -> set[str]:

@@ -48,6 +48,13 @@ class Code:
         self._texts: dict[str, str] = {}
 
     @cached_property
+    def all_tests(self) -> list[File]:
+        """The files that define tests, with those of examples and tools."""
+        return [
+            file for file in self.files if self._is_test(file) and "def test" in self.text(file)
+        ]
+
+    @cached_property
     def tests(self) -> list[File]:
         """The files that define tests. Examples' and tools' count only if there are no others."""
         found = list(filter(self._is_test, self.files)) or list(filter(self._has_cases, self.files))
@@ -61,15 +68,15 @@ class Code:
             for file in self.files
             if file.name == "conftest.py" and not self._is_peripheral(file)
         ]
-        imports = self._imports(self.tests + helpers)
-        support = self._imports([file for file in self.files if self._is_among_tests(file)])
+        imports = self.imports_of(self.tests + helpers)
+        support = self.imports_of([file for file in self.files if self._is_among_tests(file)])
         imports.optional = support.required | support.optional | imports.optional
         return imports
 
     @cached_property
     def imports(self) -> Imports:
         central = [file for file in self.files if not self._is_peripheral(file)]
-        return self._imports([file for file in central if file.name not in _CHORES])
+        return self.imports_of([file for file in central if file.name not in _CHORES])
 
     @cached_property
     def python_2_file(self) -> File | None:
@@ -120,7 +127,7 @@ class Code:
         text = self.text(file) if self._is_among_tests(file) else ""
         return bool(_TEST_CASE.search(text)) and "def test" in text
 
-    def _imports(self, files: list[File]) -> Imports:
+    def imports_of(self, files: list[File]) -> Imports:
         imports = Imports()
         for file in files[:_MOST_FILES]:
             text = self.text(file)

@@ -54,8 +54,8 @@ def supported_from(version: Minor) -> datetime:
 def requested(text: str, declared: Declarations) -> Interpreter:
     """The version that the user named. Raises InputError if it can't be had or can't work."""
     match = re.fullmatch(r"(?:python ?)?(\d)\.(\d{1,2})(?:\.(\d{1,2}))?", text.strip().lower())
-    if match is None or (version := (int(match[1]), int(match[2]))) not in (LEGACY, *_available()):
-        newest = lines.dotted(_available()[-1])
+    if match is None or (version := (int(match[1]), int(match[2]))) not in (LEGACY, *available()):
+        newest = lines.dotted(available()[-1])
         raise InputError(
             f"There is no Python {text!r} to install.",
             f"Give --python a version from 3.6 to {newest}, or 2.7.",
@@ -89,7 +89,7 @@ def legacy_alternative(declared: Declarations, chosen: Interpreter) -> Interpret
 def _choose(
     declared: Declarations, code: Code, date: datetime, required: list[Fact]
 ) -> tuple[Minor, str]:
-    allowed = [version for version in _available() if _patches(version, required)]
+    allowed = [version for version in available() if _patches(version, required)]
     if not allowed:
         return LEGACY, required[0].source
     for version, source in _versions(declared.pinned_python).items():
@@ -138,7 +138,7 @@ def _only_python_2(declared: Declarations, code: Code) -> str | None:
     return code.python_2_file.path if code.python_2_file else None
 
 
-def _available() -> list[Minor]:
+def available() -> list[Minor]:
     now = datetime.now(UTC)
     return [(3, minor) for minor in range(6, 100) if released((3, minor)) <= now]
 
@@ -156,7 +156,7 @@ def _satisfiable(facts: list[Fact]) -> list[Fact]:
     kept: list[Fact] = []
     for fact in facts:
         is_new = all(fact.value != other.value for other in kept)
-        if is_new and any(_patches(v, [*kept, fact]) for v in (*_available(), LEGACY)):
+        if is_new and any(_patches(v, [*kept, fact]) for v in (*available(), LEGACY)):
             kept.append(fact)
     return kept
 

@@ -52,6 +52,47 @@ _BY_USE = {
 """By a pattern for the text of a test."""
 
 
+_BY_NAME = {
+    "pytest-asyncio": "asyncio event_loop unused_tcp_port unused_tcp_port_factory",
+    "pytest-aiohttp": "aiohttp_client aiohttp_server aiohttp_unused_port",
+    "pytest-benchmark": "benchmark",
+    "pytest-datadir": "datadir shared_datadir",
+    "pytest-dependency": "dependency",
+    "pytest-django": "django_db db rf admin_client admin_user django_user_model transactional_db",
+    "pytest-freezegun": "freezer freeze_time",
+    "pytest-httpbin": "httpbin httpbin_secure",
+    "pytest-httpserver": "httpserver",
+    "pytest-httpx": "httpx_mock",
+    "pytest-lazy-fixture": "lazy_fixture",
+    "pytest-mock": "mocker class_mocker module_mocker session_mocker",
+    "pytest-order": "order",
+    "pytest-qt": "qtbot qapp",
+    "pytest-recording": "vcr",
+    "pytest-regressions": "data_regression file_regression num_regression",
+    "pytest-rerunfailures": "flaky",
+    "pytest-subprocess": "fp fake_process",
+    "pytest-subtests": "subtests",
+    "pytest-textual-snapshot": "snap_compare",
+    "pytest-trio": "trio nursery autojump_clock",
+    "pytest-xdist": "worker_id xdist_group",
+    "anyio": "anyio anyio_backend",
+    "faker": "faker",
+    "pyfakefs": "fs",
+    "requests-mock": "requests_mock",
+    "respx": "respx respx_mock",
+    "syrupy": "snapshot",
+    "time-machine": "time_machine",
+}
+"""The fixtures and markers that each brings."""
+
+
+def provider(word: str) -> str | None:
+    """The plugin that an option, a setting, a fixture or a marker belongs to."""
+    named = (plugin for plugin, names in _BY_NAME.items() if word in names.split())
+    setting = (plugin for pattern, plugin in _BY_SETTING.items() if re.match(pattern, word))
+    return next(named, None) or next(setting, None)
+
+
 def needed(declared: Declarations, code: Code, job: Job | None) -> Iterator[tuple[str, str]]:
     """Each plugin, with the file that shows the need."""
     evidence = [(name, job.needs.source) for name in jobs.variables(job) if job]

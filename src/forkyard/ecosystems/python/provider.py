@@ -3,16 +3,18 @@
 from collections.abc import Iterator
 
 from forkyard.ecosystems.protocol import Request
-from forkyard.ecosystems.python import backends, interpreter, reading, reporting
+from forkyard.ecosystems.python import backends, coverage, interpreter, reading, reporting
 from forkyard.ecosystems.python.code import Code
 from forkyard.ecosystems.python.declarations import Declarations
 from forkyard.ecosystems.python.dependencies import Breadth
 from forkyard.ecosystems.python.plan import Planner
-from forkyard.ecosystems.python.repairs import known
+from forkyard.ecosystems.python.repairs import alternatives, known
+from forkyard.ecosystems.python.repairs.case import Case
 from forkyard.ecosystems.rules import Failure, Repair
 from forkyard.ecosystems.tree import Tree
-from forkyard.recipes.recipe import PYTHON_PREFIX, Recipe
+from forkyard.recipes.recipe import PYTHON_PREFIX, Recipe, Suite
 from forkyard.results.events import Injection
+from forkyard.results.report import Report
 
 
 class Python:
@@ -51,11 +53,11 @@ class Python:
     def repairs(self, failure: Failure) -> Iterator[Repair]:
         return known.find(failure)
 
-    def alternatives(self, request, failure):
-        return iter(())
+    def alternatives(self, request: Request, failure: Failure) -> Iterator[Repair]:
+        return alternatives.find(Case.of(failure), request, self.propose)
 
-    def left_out(self, request, suite, report):
-        return iter(())
+    def left_out(self, request: Request, suite: Suite, report: Report) -> Iterator[str]:
+        return coverage.left_out(Code(Tree(request.tree)), suite, report)
 
     def reporters(self, folder: str) -> Injection:
         return reporting.injection(folder)

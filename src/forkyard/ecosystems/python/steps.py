@@ -31,6 +31,14 @@ def importable(python: Minor, folders: Iterable[str]) -> Run:
     return Run("Making the source importable", f"printf '%s\\n' {paths} >> {listing}")
 
 
+def registered(python: Minor, name: str) -> Run:
+    """Give a project that is imported from its source the metadata of an installed one."""
+    folder = f"{_library(python)}/site-packages/{name.replace('-', '_')}-0.0.0.dist-info"
+    fields = shlex.join(["Metadata-Version: 2.1", f"Name: {name}", "Version: 0.0.0"])
+    command = f"mkdir -p {folder} && printf '%s\\n' {fields} > {folder}/METADATA"
+    return Run(f"Registering {name} as installed", command)
+
+
 def _library(python: Minor) -> str:
     return f"{PYTHON_PREFIX}/lib/python{python[0]}.{python[1]}"
 

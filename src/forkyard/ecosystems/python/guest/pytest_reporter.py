@@ -1,6 +1,7 @@
 """Reports a run of pytest, from version 3 on."""
 
 import os
+import re
 import sys
 
 import pytest
@@ -9,6 +10,7 @@ from . import claim
 from .journal import Journal, describe, first_line, text
 from .pytest_selection import Names, Selection
 
+_EXCEPTION = re.compile(r"   [\w.]+(Error|Exception|Exit|Warning|Configured|NotFound)\b")
 _BROKEN_OFF = {2: "it was interrupted", 3: "an internal error", 4: "a usage error"}
 
 
@@ -92,6 +94,9 @@ class Reporter(object):
         else:
             self._journal.emit("result", id=name, outcome="skipped", message=_message(report))
 
+    def pytest_deselected(self, items):
+        self._journal.emit_each("deselected", [self._names.learn(item) for item in items])
+
     def pytest_collection_finish(self, session):
         self._found([self._names.learn(item) for item in session.items])
 
@@ -143,7 +148,15 @@ def _message(report):
     if isinstance(details, (tuple, list)):
         return first_line(details[-1]).replace("Skipped: ", "", 1)
     if getattr(details, "reprcrash", None):
-        return first_line(details.reprcrash.message)
-    lines = text(details).splitlines()
-    marked = [line[1:] for line in lines if line.startswith("E  ")]
-    return first_line(marked[-1] if marked else details)
+        return _with_origin(first_line(details.reprcrash.message), details)
+    marked = [line[1:] for line in text(details).splitlines() if line.startswith("E  ")]
+    raised = [line for line in marked if _EXCEPTION.match(line)]
+    return first_line((raised or marked or [details])[-1])
+
+
+def _with_origin(message, details):
+    """A library's own exception often hides the one that shows the cause."""
+    chain = getattr(details, "chain", ())
+    first = chain[0][1] if len(chain) > 1 else None
+    origin = first_line(first.message) if first else ""
+    return message if origin in message else message[:250] + " (from " + origin[:200] + ")"

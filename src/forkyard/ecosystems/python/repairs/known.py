@@ -3,10 +3,29 @@
 from collections.abc import Iterator
 
 from forkyard.ecosystems import rules
-from forkyard.ecosystems.python.repairs import installing
+from forkyard.ecosystems.python.repairs import (
+    building,
+    modules,
+    plugins,
+    resolving,
+    runners,
+    variables,
+)
+from forkyard.ecosystems.python.repairs.case import Case
 from forkyard.ecosystems.rules import Failure, Repair
+
+RULES = (
+    *resolving.RULES,
+    *building.RULES,
+    *modules.RULES,
+    *plugins.RULES,
+    *variables.RULES,
+    *runners.RULES,
+    modules.optional_dependency,
+    runners.own_runner,
+)
 
 
 def find(failure: Failure) -> Iterator[Repair]:
     """The changes that the evidence calls for, likeliest first."""
-    return rules.apply(installing.RULES, failure)
+    return rules.apply(RULES, Case.of(failure))

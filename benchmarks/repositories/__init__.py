@@ -1,0 +1,1 @@
+"""Measuring the builder on a list of repositories."""

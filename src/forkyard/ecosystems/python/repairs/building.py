@@ -1,0 +1,130 @@
+"""Rules for a project, or a dependency that comes as source, that doesn't build."""
+
+import re
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from forkyard.ecosystems.python import backends, catalogue, interpreter, lines, steps
+from forkyard.ecosystems.python.repairs.case import Case, StepChanges, installing
+from forkyard.ecosystems.python.repairs.easing import dropped, postponed, unpinned
+from forkyard.recipes.recipe import PythonPackages, Step
+
+_YEAR = timedelta(days=365)
+UNBUILDABLE = re.compile(
+    r"Failed to (?:download and )?build `([\w.-]+)==\S+`|Failed building wheel for ([\w.-]+)"
+)
+_PROJECT_UNBUILDABLE = re.compile(
+    r"Failed to (?:build|parse\S*|generate package metadata for) `[^`]*(?:/testbed|\.toml)[^`]*`"
+)
+_NOT_EDITABLE = re.compile(r"has no attribute '\w*build_editable'|build_editable|editable_wheel")
+_NOTHING_TO_PACKAGE = re.compile(
+    r"Multiple top-level \w+ discovered|Unable to determine which files to ship"
+    r"|No file/folder found for (package|module)|Expected a Python module at"
+    r"|Readme path \S+ does not exist"
+)
+_NO_VERSION = re.compile(
+    r"unable to detect version|Versioning for this project requires|Cannot find the version from"
+    r"|Unable to detect version control system|This does not appear to be a Git project"
+    r"|No names found, cannot describe anything|This is a shallow repository"
+)
+_BUILD_IMPORT = re.compile(r"No module named '?(\w+)")
+
+
+@installing
+def missing_pkg_resources(case: Case, step: PythonPackages) -> StepChanges:
+    """A setup.py imports what the newest setuptools has dropped."""
+    if failure := re.search(r"No module named 'pkg_resources'", case.complaint):
+        earlier = {"setuptools": backends.LAST_LENIENT_SETUPTOOLS}
+        yield failure[0], [replace(step, later=step.later | earlier)]
+
+
+@installing
+def undeclared_build_dependency(case: Case, step: PythonPackages) -> StepChanges:
+    """A setup.py imports a package that it expects to find installed."""
+    failed = re.search(r"Failed to (?:download and )?build `([\w.-]+)", case.complaint)
+    lack = _BUILD_IMPORT.search(case.complaint)
+    if (
+        failed
+        and lack
+        and (need := "pip" if lack[1] == "pip" else catalogue.known_package(lack[1]))
+    ):
+        name = lines.normalise(failed[1])
+        needs = tuple(dict.fromkeys([*step.for_builds.get(name, ()), need]))
+        yield lack[0], [replace(step, for_builds=step.for_builds | {name: needs})]
+
+
+@installing
+def older_than_python(case: Case, step: PythonPackages) -> StepChanges:
+    """A dependency from before the interpreter's time doesn't compile for it."""
+    date = interpreter.supported_from(case.python)
+    if (failure := UNBUILDABLE.search(case.complaint)) and date > step.as_of:
+        name = lines.normalise(failure[1] or failure[2])
+        yield failure[0], [postponed(unpinned(step, name), name, date + _YEAR / 2)]
+
+
+@installing
+def unbuildable_dependency(case: Case, step: PythonPackages) -> StepChanges:
+    """Another release may build, or have a wheel. Failing that, the tests may not need it."""
+    if failure := UNBUILDABLE.search(case.complaint):
+        name = lines.normalise(failure[1] or failure[2])
+        if (loose := unpinned(step, name)) != step:
+            yield failure[0], [loose]
+        yield failure[0], [postponed(loose, name, step.as_of + _YEAR)]
+        yield failure[0], [dropped(step, name)]
+
+
+@installing
+def nothing_to_package(case: Case, step: PythonPackages) -> StepChanges:
+    """An application uses a package's manifest only to list its dependencies."""
+    if failure := _NOTHING_TO_PACKAGE.search(case.complaint):
+        yield failure[0], _in_place(case, step)
+
+
+@installing
+def unknown_version(case: Case, step: PythonPackages) -> StepChanges:
+    """The backend takes the version from git, and the source came without its history or tags."""
+    if failure := _NO_VERSION.search(case.complaint):
+        projects = tuple(replace(project, version="0.0.0") for project in step.projects)
+        yield failure[0], [replace(step, projects=projects)]
+
+
+@installing
+def no_editable_install(case: Case, step: PythonPackages) -> StepChanges:
+    """The backend can't make an editable install, or setup.py needs the setuptools of its day."""
+    failure = _NOT_EDITABLE.search(case.complaint)
+    if failure is None or UNBUILDABLE.search(case.complaint):
+        return
+    floor = max(backends.FIRST_SETUPTOOLS, interpreter.supported_from(case.python), step.as_of)
+    later = {k: floor if v == backends.EDITABLE_SETUPTOOLS else v for k, v in step.later.items()}
+    projects = tuple(replace(project, link="wheel") for project in step.projects)
+    yield failure[0], [replace(step, projects=projects, later=later)]
+
+
+@installing
+def unbuildable_project(case: Case, step: PythonPackages) -> StepChanges:
+    """The project's packaging is broken, though its code may run where it lies."""
+    if failure := _PROJECT_UNBUILDABLE.search(case.complaint):
+        yield failure[0], _in_place(case, step)
+
+
+def _in_place(case: Case, step: PythonPackages) -> list[Step]:
+    """Install only what the projects depend on, and import them from the source."""
+    if not step.projects:
+        return [step]
+    requirements = lines.merged(step.requirements + step.expected)
+    bare = replace(step, projects=(), requirements=requirements, expected=())
+    folders = [f"{project.path}{below}" for project in step.projects for below in ("", "/src")]
+    return [bare, steps.importable(case.python, folders)]
+
+
+RULES = (
+    missing_pkg_resources,
+    undeclared_build_dependency,
+    older_than_python,
+    unbuildable_dependency,
+    nothing_to_package,
+    unknown_version,
+    no_editable_install,
+    unbuildable_project,
+)

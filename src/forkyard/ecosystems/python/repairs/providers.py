@@ -1,0 +1,119 @@
+"""Who provides a module: the project itself, or a distribution on the index."""
+
+import posixpath
+import re
+import sys
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+
+from forkyard.ecosystems.python import catalogue, lines
+from forkyard.ecosystems.python.code import is_peripheral
+from forkyard.ecosystems.python.repairs.case import Case
+
+_MOST_DECLARED_CHECKED = 12
+# Names that projects give to modules of their own, often to ones that are generated or private.
+_PRIVATE = re.compile(
+    r"_.*|.*_pb2(_grpc)?|(\w+_)?(conf|config|settings|secrets?|credentials|keys|version|utils?"
+    r"|helpers?|tests?)|apps?|api|base|common|conftest|constants|context|core|data|database|db"
+    r"|env|examples?|fixtures|lib|libs|main|models?|modules|scripts|server|shared|src|tools|backend"
+)
+
+
+def own_folders(case: Case, module: str) -> list[str]:
+    """The folders of the source from which a module could be imported, likeliest first."""
+    inside, found = "/" + module.replace(".", "/"), set()
+    for file in case.code.files:
+        path = "/" + file.path.removesuffix(".py") + "/"
+        if (at := path.find(inside + "/")) >= 0:
+            found.add(path[1:at] or ".")
+    if _is_well_known(case, module):
+        # A module named after the library that it wraps is not that library.
+        found = {folder for folder in found if not _wraps(case, folder, module)}
+    return sorted(found, key=lambda f: (is_peripheral(f), _is_package(case, f), f.count("/"), f))
+
+
+def distribution(case: Case, module: str) -> str | None:
+    """A requirement whose release holds the module. None for one that may be the project's own."""
+    top = module.partition(".")[0]
+    if top in sys.stdlib_module_names or own_folders(case, top) or _is_the_project(case, top):
+        return None
+    for line in _candidates(case, module):
+        name = lines.name_of(line)
+        if name not in case.installed and _holds(case, name, module):
+            return line
+    return None
+
+
+def declared_lines(case: Case) -> dict[str, str]:
+    """Every requirement that any of the project's lists has for this Python, by name."""
+    declared = case.declared
+    lists = [*declared.dependencies, *declared.environments, *declared.extras.values()]
+    lists += [needs for _, needs in declared.groups] + [job.needs for job in declared.jobs]
+    found: dict[str, str] = {}
+    for line in (line for needs in lists for line in needs.requirements):
+        if lines.applies(line, case.python) and lines.name_of(line) != declared.name:
+            found.setdefault(
+                lines.name_of(line), line if "://" not in line else lines.name_of(line)
+            )
+    return found
+
+
+def _candidates(case: Case, module: str) -> Iterator[str]:
+    """What the project declares comes first, then what is commonly known, then guesses by name."""
+    declared, dashed = declared_lines(case), lines.normalise(module)
+    guesses = catalogue.guesses(module)
+    yield from (declared[name] for name in guesses if name in declared)
+    alike = {name: SequenceMatcher(None, name, dashed).ratio() for name in declared}
+    unused = sorted(alike.keys() - case.installed.keys(), key=lambda name: (-alike[name], name))
+    yield from (declared[name] for name in unused[:_MOST_DECLARED_CHECKED] if alike[name] > 0.4)
+    if known := catalogue.known_package(module):
+        yield catalogue.requirement(known)
+    if not _is_private(case, module.partition(".")[0]):
+        yield from guesses
+
+
+def _holds(case: Case, name: str, module: str) -> bool:
+    """A name that was registered after the source's date is nothing that the source can mean."""
+    held = case.registries.python_modules(name, case.main.later.get(name, case.main.as_of))
+    if held:
+        return ".".join(module.split(".")[:3]) in held
+    # It may only bring other packages, or its old releases may be gone.
+    is_declared = name in declared_lines(case) and name in catalogue.guesses(module)
+    return is_declared or name == catalogue.known_package(module)
+
+
+def _is_the_project(case: Case, top: str) -> bool:
+    names = [case.declared.name, *case.declared.siblings]
+    return any(name in catalogue.guesses(top) for name in names)
+
+
+def _is_private(case: Case, top: str) -> bool:
+    """Whether a name looks like that of something generated, ignored or left in a submodule."""
+    if _PRIVATE.fullmatch(top):
+        return True
+    listings = (file.text() for file in case.tree.files(".gitignore", ".gitmodules"))
+    if any(re.search(rf"(?im)(^|[/ ]){top}(\.py|\.git|/)?\s*$", text) for text in listings):
+        return True
+    compiled = (
+        f"{folders}{top}.{kind}" for folders in ("", "*/", "*/*/") for kind in ("pyx", "c*")
+    )
+    return bool(case.tree.files(*compiled) or case.tree.folders(top, f"*/{top}"))
+
+
+def _is_well_known(case: Case, module: str) -> bool:
+    top = module.partition(".")[0]
+    is_declared = any(name in declared_lines(case) for name in catalogue.guesses(top))
+    return is_declared or catalogue.known_package(top) is not None
+
+
+def _wraps(case: Case, folder: str, module: str) -> bool:
+    if _is_package(case, folder) or is_peripheral(folder) or re.search(r"(^|/)test", folder):
+        return True
+    top = module.partition(".")[0]
+    if file := case.tree.file(posixpath.join(folder, f"{top}.py")):
+        return bool(re.search(rf"(?m)^\s*(from|import) {top}\b", case.code.text(file)))
+    return case.tree.file(posixpath.join(folder, top, "__init__.py")) is None
+
+
+def _is_package(case: Case, folder: str) -> bool:
+    return folder != "." and case.tree.file(f"{folder}/__init__.py") is not None

@@ -1,0 +1,97 @@
+"""Rules for suites that need another runner, or another way of running it."""
+
+import posixpath
+import re
+import shlex
+
+from msgspec.structs import replace
+
+from forkyard.ecosystems.python.code import is_peripheral
+from forkyard.ecosystems.python.repairs.case import Case, testing, with_pytest_options
+from forkyard.ecosystems.rules import Changes
+from forkyard.recipes import edits
+from forkyard.recipes.recipe import TESTBED, Suite
+
+_NO_SETTINGS = re.compile(r"settings are not configured|Apps aren't loaded yet|no Django settings")
+_GENERATORS = re.compile(r"yield tests were removed|'yield' keyword is allowed in fixtures")
+_SAME_NAME = re.compile(r"import file mismatch|use a unique basename|ImportPathMismatchError")
+_NO_FILE = re.compile(r"No such file or directory: '(?:\./)?([^/'][^']*)'")
+_SCRIPTS = (
+    "runtests.py",
+    "run_tests.py",
+    "run-tests.py",
+    "test*/runtests.py",
+    "test*/run*tests.py",
+)
+
+
+@testing
+def django_settings(case: Case) -> Changes:
+    """Django's tests need a settings module, and pytest needs a plugin to set Django up."""
+    if not (sign := _NO_SETTINGS.search(case.text)):
+        return
+    found = [
+        file.path
+        for file in case.code.files
+        if "settings" in file.path and re.search(r"(?m)^INSTALLED_APPS\b", case.code.text(file))
+    ]
+    recipe = case.adding(["pytest-django"]) if case.uses_pytest else case.recipe
+    for path in sorted(found, key=lambda p: ("test" not in p, is_peripheral(p), len(p)))[:2]:
+        module = case.declared.tree.relative(path).removesuffix(".py").removeprefix("src/")
+        name = module.removesuffix("/__init__").replace("/", ".")
+        yield sign[0], edits.with_variables(recipe, {"DJANGO_SETTINGS_MODULE": name})
+
+
+@testing
+def nose_tests(case: Case) -> Changes:
+    """Tests were written for nose, whose generators and plain `setup` later pytests ignore."""
+    said = "\n".join([case.text, *(result.message for result in case.report.results)])
+    if (sign := re.search(r"No module named '?imp\b", said)) and "nose" in case.installed:
+        yield sign[0], case.adding(["pynose"])
+    if (sign := _GENERATORS.search(said)) and case.python < (3, 10):
+        yield sign[0], case.adding(["pytest<4", "attrs<19.2"])
+    is_late = case.installed.get("pytest", "0").partition(".")[0] not in "01234567"
+    sign = re.search(r"AttributeError: '\w*Test\w*' object has no attribute '\w+'", said)
+    if sign and is_late and case.code.tests_mention(r"^\s+def setup\(self\)"):
+        yield sign[0], case.adding(["pytest<8"])
+
+
+@testing
+def same_file_names(case: Case) -> Changes:
+    """Test files in different folders have one name, which pytest's usual importing can't bear."""
+    if sign := _SAME_NAME.search(case.text):
+        yield sign[0], with_pytest_options(case.recipe, "--import-mode=importlib")
+
+
+@testing
+def working_directory(case: Case) -> Changes:
+    """Tests open files by paths that hold only from the tests' own folder."""
+    suite = case.recipe.suite
+    if suite is None or suite.runner != "pytest" or suite.directory != TESTBED:
+        return
+    for lack in _NO_FILE.finditer(case.text):
+        for folder in dict.fromkeys(file.folder.path for file in case.code.tests):
+            if folder != "." and case.tree.file(f"{folder}/{lack[1]}"):
+                words = shlex.split(suite.command)
+                paths = [w for w in words[3:] if case.tree.file(w) or case.tree.folder(w)]
+                rest = [word for word in words if word not in paths]
+                whole = [posixpath.relpath(path, folder) for path in paths or ["."]]
+                moved = Suite("pytest", shlex.join(rest + whole), f"{TESTBED}/{folder}")
+                yield lack[0], replace(case.recipe, suite=moved)
+                return
+
+
+@testing
+def own_runner(case: Case) -> Changes:
+    """The project has a script that sets its tests up and runs them."""
+    suite = case.recipe.suite
+    if case.is_verified or not case.report.log or (suite and suite.runner == "command"):
+        return
+    folder = case.declared.tree
+    for script in folder.files(*_SCRIPTS)[:1]:
+        command = shlex.join(["python", folder.relative(script.path)])
+        own = Suite("unittest", command, posixpath.normpath(f"{TESTBED}/{folder.path}"))
+        yield script.path, replace(case.recipe, suite=own)
+
+
+RULES = (django_settings, nose_tests, same_file_names, working_directory)

@@ -1,0 +1,106 @@
+"""The rule for variables without which code can't even be imported."""
+
+import re
+from collections.abc import Iterator
+
+from forkyard.ecosystems.python.repairs.case import Case, testing
+from forkyard.ecosystems.rules import Changes
+from forkyard.recipes import edits
+
+_NAME = r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+"
+_ABOUT_A_VARIABLE = re.compile(
+    r"(?i)environ|env\.? ?var|\.env\b|not (?:set|found|defined|provided|configured)|missing|unset"
+    r"|must be (?:set|provided)|required|please (?:set|provide|add)|KeyError|UndefinedValue"
+)
+_KEY = re.compile(r"KeyError: '([A-Z][A-Z0-9_]+)'")
+_SETTINGS = re.compile(
+    r"validation errors? for \w*(?:Settings|Config|Env)\w*\n((?:E? +.*\n|\w+\n)+)"
+)
+_FIELD = re.compile(r"(?m)^(?:E +)?(\w+)\n(?:E)? +[Ff]ield required")
+_WITHOUT_DEFAULT = re.compile(r"""(?:getenv|environ\.get)\(\s*["'](\w+)["']\s*\)""")
+_NOT_PLACEHOLDERS = re.compile(
+    r"DISPLAY|DJANGO_SETTINGS_MODULE|PYTHON\w*|PYTEST_\w+|(LD|LC|CUDA)_\w+|\w*_HOME|PATH"
+)
+_EXAMPLES = ("*.env*", "env.*", "*/.env.*")
+_BY_NAME = {
+    r"(DATABASE|DB|SQL\w*)_(URL|URI|DSN)": "sqlite:////tmp/placeholder.sqlite",
+    r"REDIS\w*_(URL|URI)": "redis://localhost:6379",
+    r"MONGO\w*_(URL|URI)": "mongodb://localhost:27017",
+    r"(URL|URI|ENDPOINT|API_BASE)$": "http://localhost",
+    r"(HOST|HOSTNAME|SERVER)$": "localhost",
+    r"PORT$": "8000",
+    r"REGION(_NAME)?$": "us-east-1",
+    r"EMAIL$": "placeholder@example.org",
+    r"(DIR|FOLDER|PATH|ROOT)$": "/tmp",
+    r"(_ID|SIZE|COUNT|LIMIT|TIMEOUT|SECONDS|MINUTES|DAYS|RETRIES)$|^(MAX|MIN|NUM)_": "1",
+    r"DEBUG$|^(USE|ENABLE|IS)_|ENABLED$": "false",
+}
+
+
+@testing
+def missing_variable(case: Case) -> Changes:
+    """Code insists on a variable. It gets the project's example value, or a placeholder."""
+    known = edits.variables(case.recipe)
+    named = {
+        name: evidence
+        for name, evidence in _named(case)
+        if name not in known and not _NOT_PLACEHOLDERS.fullmatch(name)
+    }
+    if not named:
+        return
+    evidence, examples = "\n".join(dict.fromkeys(named.values())), _examples(case)
+    values = {name: examples.get(name) or _placeholder(name) for name in named}
+    yield evidence, edits.with_variables(case.recipe, values)
+
+
+def _named(case: Case) -> Iterator[tuple[str, str]]:
+    said = [result.message for result in case.report.failures] + list(case.report.interruptions)
+    said += re.findall(r"(?m)^(?:E  +|\w+(?:Error|Exception): )(.*)", case.text)
+    for line in dict.fromkeys(said):
+        if key := _KEY.search(line):
+            if _is_read(case, key[1]):
+                yield key[1], key[0]
+        elif _ABOUT_A_VARIABLE.search(line) and not line.startswith(("assert", "Assertion")):
+            is_explicit = bool(re.search(r"(?i)environ|env\.? ?var", line))
+            names = re.findall(rf"\b{_NAME}\b", line)
+            yield from ((name, line) for name in names if is_explicit or _is_read(case, name))
+        elif "You must specify a region" in line:
+            yield "AWS_DEFAULT_REGION", line
+    for fields in _SETTINGS.findall(case.text):
+        for name in (_prefix(case, field) + field.upper() for field in _FIELD.findall(fields)):
+            yield name, f"The environment variable {name} is required"
+    if any("NoneType" in line for line in said) and not case.report.collected:
+        yield from ((read[1], read[0]) for read in _WITHOUT_DEFAULT.finditer(case.text))
+
+
+def _is_read(case: Case, name: str) -> bool:
+    reading = re.compile(rf"""(?i:env\w*|config)(?:\.\w+)?[(\[]\s*["']{name}["']""")
+    return any(reading.search(case.code.text(file)) for file in case.code.files)
+
+
+def _prefix(case: Case, field: str) -> str:
+    """What pydantic's settings put before a field's name."""
+    for text in map(case.code.text, case.code.files):
+        if (prefix := re.search(r"""env_prefix\s*=\s*["'](\w+)""", text)) and f" {field}:" in text:
+            return prefix[1].upper()
+    return ""
+
+
+def _examples(case: Case) -> dict[str, str]:
+    """Values from files such as .env.example. A real .env may hold secrets, and is not read."""
+    files = (
+        f for f in case.tree.files(*_EXAMPLES) if re.search(r"ex|sample|templ|dist|test", f.name)
+    )
+    assignment = r"""(?m)^(?:export +)?(\w+) *= *["']?([^\s"'#$<\0]*)"""
+    return {
+        name: value
+        for file in files
+        for name, value in re.findall(assignment, case.code.text(file))
+    }
+
+
+def _placeholder(name: str) -> str:
+    return next((value for sign, value in _BY_NAME.items() if re.search(sign, name)), "placeholder")
+
+
+RULES = (missing_variable,)

@@ -1,0 +1,154 @@
+"""The repair loop, its findings and its memory, in real builds."""
+
+import subprocess
+
+import pytest
+from python_projects import build, write
+
+import forkyard
+from forkyard import progress
+from forkyard.builder.search import TRYING
+
+pytestmark = pytest.mark.usefixtures("store")
+
+PROJECT = {"requirements.txt": "pytest", ".python-version": "3.8"}
+PASSES = "\ndef test_it():\n    pass\n"
+CHAIN = {"a.py": "import toolz, b", "b.py": "import dateutil", "test_a.py": "import a" + PASSES}
+
+
+@pytest.fixture
+def tried():
+    """The rules that builds try, in order."""
+    rules = []
+
+    def listen(level, message):
+        if message.startswith(TRYING):
+            rules.append(message.removeprefix(TRYING).partition(",")[0])
+
+    with progress.listening(listen):
+        yield rules
+
+
+def test_each_repair_has_its_evidence(tmp_path):
+    built = build(tmp_path, PROJECT | CHAIN)
+    assert built.verdict == "verified"
+    assert [r.evidence for r in built.repairs] == [
+        "No module named 'toolz'",
+        "No module named 'dateutil'",
+    ]
+
+
+def test_a_repair_that_makes_things_worse_is_taken_back(store, tmp_path, tried):
+    test = "import pytest\ndef test_more():\n    assert not pytest.importorskip('toolz')"
+    built = build(tmp_path, PROJECT | {"test_it.py": test + PASSES})
+    assert tried == ["optional-dependency"]
+    assert (built.verdict, built.repairs) == ("verified", ())
+    with forkyard.Sandbox(built.name) as box:
+        assert box.run(["python", "-c", "import toolz"]).exit_code == 1
+
+
+def test_a_repair_that_changes_nothing_is_not_repeated(tmp_path, tried):
+    test = "raise RuntimeError('The environment variable SOME_NAME is required')"
+    built = build(tmp_path, PROJECT | {"test_it.py": test + PASSES})
+    assert tried.count("missing-variable") == 1
+    assert (built.verdict, built.repairs) == ("failed", ())
+
+
+def test_the_budget_of_attempts(tmp_path, tried, monkeypatch):
+    monkeypatch.setenv("FORKYARD_REPAIR_ATTEMPTS", "1")
+    built = build(tmp_path, PROJECT | CHAIN)
+    assert tried == ["missing-module"]
+    assert "dateutil" in built.cause
+
+
+def test_the_budget_of_time(tmp_path, tried, monkeypatch):
+    monkeypatch.setenv("FORKYARD_REPAIR_SECONDS", "1")
+    built = build(tmp_path, PROJECT | CHAIN | {"conftest.py": "import time; time.sleep(1.1)"})
+    assert len(tried) < 2
+    assert built.verdict == "failed"
+
+
+def test_what_still_fails_is_grouped_by_cause(tmp_path):
+    tests = """
+        import socket, sys
+        def test_network(): socket.create_connection(("example.org", 80))
+        def test_wrapped():
+            try: test_network()
+            except OSError: raise ValueError("no luck")
+        def test_credential(): raise RuntimeError("Invalid API key")
+        def test_gpu(): raise RuntimeError("No CUDA GPUs are available")
+        def test_file(): open("/data/weights.bin")
+        def test_bug(): assert 1 + 1 == 3
+        def test_first(): sys.polluted = True
+        def test_flaky(): assert not hasattr(sys, "polluted")
+    """
+    built = build(tmp_path, PROJECT | {"test_it.py": tests})
+    assert {
+        g.cause: [name.partition("_it.py::test_")[2] for name in g.examples]
+        for g in built.diagnosis
+    } == {
+        "network": ["network", "wrapped"],
+        "credential": ["credential"],
+        "gpu": ["gpu"],
+        "missing-file": ["file"],
+        "project": ["bug"],
+        "flaky": ["flaky"],
+    }
+    assert (built.verdict, built.tests.passed) == ("partial", 1)
+
+
+def test_the_report_says_what_the_suite_leaves_out(tmp_path):
+    files = {
+        "pytest.ini": "[pytest]\ntestpaths = unit\naddopts = -m 'not slow'",
+        "unit/test_a.py": "import pytest\n@pytest.mark.slow\ndef test_slow(): pass" + PASSES,
+        "integration/test_b.py": PASSES,
+    }
+    assert build(tmp_path, PROJECT | files).left_out == (
+        "1 deselected by the project's options",
+        "integration/test_b.py",
+    )
+
+
+class TestMemory:
+    @pytest.fixture
+    def commit(self, tmp_path, name, monkeypatch):
+        """Commits files to a project of a name never seen before, and builds it."""
+        monkeypatch.setenv("FORKYARD_BUILD_MEMORY", "true")
+
+        def built(files, date):
+            folder = write(tmp_path / name, files)
+            dated = {f"GIT_{who}_DATE": f"{date}T12:00:00Z" for who in ("AUTHOR", "COMMITTER")}
+            git = "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm change"
+            subprocess.run(["sh", "-ec", git], cwd=folder, env=dated, check=True)
+            result = forkyard.build(folder, name=name)
+            assert result.verdict == "verified", result.cause
+            return result
+
+        return built
+
+    def test_a_near_commit_gets_the_same_recipe_and_packages(self, store, name, commit, tried):
+        first = commit(PROJECT | CHAIN, "2020-09-01")
+        before = store.index.find(name).environment
+        tried.clear()
+        second = commit({"test_b.py": PASSES}, "2020-12-20")
+        assert (tried, second.repairs, second.tests.passed) == ([], first.repairs, 2)
+        assert store.index.find(name).environment.packages == before.packages
+
+    def test_changed_lists_get_a_new_recipe_with_the_old_repairs(self, store, name, commit, tried):
+        commit(PROJECT | CHAIN, "2020-09-01")
+        tried.clear()
+        second = commit({"requirements.txt": "pytest\nidna"}, "2020-10-01")
+        assert (tried, len(second.repairs)) == ([], 2)
+        assert "idna" in [package.name for package in store.index.find(name).environment.packages]
+
+    def test_a_remembered_package_never_replaces_a_new_own_module(self, store, name, commit):
+        commit(PROJECT | CHAIN, "2020-09-01")
+        commit({"requirements.txt": "pytest\nidna", "toolz.py": ""}, "2020-10-01")
+        assert "toolz" not in [each.name for each in store.index.find(name).environment.packages]
+
+    def test_it_can_be_turned_off(self, commit, tried, monkeypatch):
+        commit(PROJECT | CHAIN, "2020-09-01")
+        monkeypatch.setenv("FORKYARD_BUILD_MEMORY", "false")
+        tried.clear()
+        commit({"test_b.py": PASSES}, "2020-10-01")
+        assert tried == ["missing-module"] * 2

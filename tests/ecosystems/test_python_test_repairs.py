@@ -1,0 +1,185 @@
+"""Each rule for tests that fall short, in real builds."""
+
+import subprocess
+
+import pytest
+from python_projects import build, pyproject, write
+
+import forkyard
+
+pytestmark = pytest.mark.usefixtures("store")
+
+PROJECT = {"requirements.txt": "pytest", ".python-version": "3.8"}
+PASSES = "\ndef test_it():\n    pass\n"
+
+
+def using(module):
+    """A project whose tests reach a module only through its own code."""
+    return {"app.py": f"import {module}", "tests/test_app.py": "import app" + PASSES}
+
+
+@pytest.fixture
+def rules(tmp_path):
+    def applied(files, **options):
+        built = build(tmp_path, PROJECT | files, **options)
+        assert (built.verdict, built.tests.skipped) == ("verified", 0), built.cause
+        return [repair.rule for repair in built.repairs]
+
+    return applied
+
+
+def installed(store, built):
+    return {package.name for package in store.index.find(built.name).environment.packages}
+
+
+@pytest.mark.parametrize("module", ["dateutil", "humanfriendly", "ruamel.yaml"])
+def test_missing_module(rules, module):
+    assert rules(using(module)) == ["missing-module"]
+
+
+def test_a_declared_package_is_found_by_what_it_holds(store, tmp_path):
+    files = using("slugify") | {"requirements-extra.txt": "awesome-slugify"}
+    built = build(tmp_path, PROJECT | files)
+    assert built.verdict == "verified"
+    assert {name for name in installed(store, built) if "slug" in name} == {"awesome-slugify"}
+
+
+@pytest.mark.parametrize(
+    ("module", "files"),
+    [("config", {}), ("humanfriendly", {".gitignore": "humanfriendly.py"})],
+    ids=["usual-name", "ignored"],
+)
+def test_a_namesake_of_a_private_module_is_not_installed(store, tmp_path, module, files):
+    built = build(tmp_path, PROJECT | using(module) | files)
+    assert built.verdict == "failed"
+    assert [group.cause for group in built.diagnosis] == ["dependency"]
+    assert module not in installed(store, built)
+
+
+def test_own_module(store, tmp_path):
+    built = build(tmp_path, PROJECT | using("humanfriendly") | {"lib/humanfriendly.py": ""})
+    assert (built.verdict, [r.rule for r in built.repairs]) == ("verified", ["own-module"])
+    assert "humanfriendly" not in installed(store, built)
+
+
+def test_another_package_in_the_source_brings_its_dependencies(rules):
+    setup = "from setuptools import setup\nsetup(name='part', install_requires=['toolz'])"
+    files = using("part") | {"libs/part/setup.py": setup, "libs/part/part.py": "import toolz"}
+    assert rules(files) == ["own-module"]
+
+
+def test_advised_package(rules):
+    app = """
+        import importlib.util
+        if not importlib.util.find_spec("toolz"):
+            raise RuntimeError("Run `pip install demo[fast]` first")
+    """
+    files = pyproject('optional-dependencies = {fast = ["toolz"]}') | using("os") | {"app.py": app}
+    assert rules(files) == ["advised-package"]
+
+
+def test_missing_metadata(rules):
+    app = {"app.py": "import importlib.metadata\nVERSION = importlib.metadata.version('app')"}
+    assert rules(using("os") | app) == ["missing-metadata"]
+
+
+def test_optional_dependency(rules):
+    test = """
+        import pytest
+        try:
+            import toolz
+        except ImportError:
+            toolz = None
+        @pytest.mark.skipif(not toolz, reason="needs toolz")
+        def test_one(): pass
+        def test_two(): pytest.importorskip("dateutil")
+        def test_three(): pass
+    """
+    assert rules({"test_it.py": test}) == ["optional-dependency"]
+
+
+def test_missing_plugin(rules):
+    assert rules({"test_it.py": "def test_it(fs): pass"}) == ["missing-plugin"]
+
+
+@pytest.mark.parametrize("date", ["2023-01-01", "2025-09-01"], ids=["skipped", "failed"])
+def test_async_tests(rules, date):
+    files = {"test_it.py": "async def test_it(): pass", ".python-version": "3.11"}
+    assert rules(files, date=date) == ["async-tests"]
+
+
+def test_missing_variable(tmp_path):
+    app = """
+        import os
+        PORT = int(os.environ["APP_PORT"])
+        if not os.getenv("SHOP_MODE"):
+            raise RuntimeError("SHOP_MODE is not set")
+    """
+    files = using("os") | {"app.py": app, ".env.example": "SHOP_MODE=demo\n"}
+    built = build(tmp_path, PROJECT | files)
+    assert [repair.rule for repair in built.repairs] == ["missing-variable"] * 2
+    with forkyard.Sandbox(built.name) as box:
+        assert box.run("echo $APP_PORT $SHOP_MODE").stdout == "8000 demo\n"
+
+
+def test_django_settings(rules):
+    files = {
+        "requirements.txt": "pytest\ndjango",
+        "site_settings.py": "SECRET_KEY = 'x'\nINSTALLED_APPS = []",
+        "test_it.py": "from django.conf import settings\nsettings.INSTALLED_APPS" + PASSES,
+    }
+    assert rules(files) == ["django-settings"]
+
+
+def test_nose_generators(rules):
+    test = "def test_each():\n    for n in (1, 2):\n        yield abs, n\n"
+    assert rules({"test_it.py": test + PASSES}) == ["nose-tests"]
+
+
+def test_nose_setup(rules):
+    test = "class TestIt:\n def setup(self): self.n = 1\n def test_it(self): assert self.n"
+    assert rules({"test_it.py": test}, date="2024-06-01") == ["nose-tests"]
+
+
+def test_same_file_names(rules):
+    files = {"tests/a/test_it.py": PASSES, "tests/b/test_it.py": PASSES}
+    assert rules(files) == ["same-file-names"]
+
+
+def test_working_directory(rules):
+    files = {"tests/data.txt": "", "tests/test_it.py": "open('data.txt')" + PASSES}
+    assert rules(files) == ["working-directory"]
+
+
+def test_own_runner(rules):
+    script = """
+        import builtins, unittest
+        builtins.READY = True
+        unittest.main("test_it")
+    """
+    test = "import unittest\nclass It(unittest.TestCase):\n def test_it(self): assert READY"
+    assert rules({"runtests.py": script, "test_it.py": test}) == ["own-runner"]
+
+
+def test_another_interpreter(rules):
+    files = {"test_it.py": "from zoneinfo import ZoneInfo" + PASSES}
+    assert rules(files, date="2021-09-01") == ["another-interpreter"]
+
+
+def test_the_users_interpreter_stands(tmp_path):
+    built = build(tmp_path, PROJECT | {"test_it.py": "import zoneinfo" + PASSES}, python="3.8")
+    assert (built.verdict, built.repairs) == ("failed", ())
+
+
+def test_another_date(tmp_path, name):
+    def commit(files, date):
+        write(tmp_path, files)
+        dated = {f"GIT_{who}_DATE": f"{date}T12:00:00Z" for who in ("AUTHOR", "COMMITTER")}
+        git = "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm change"
+        subprocess.run(["sh", "-ec", git], cwd=tmp_path, env=dated, check=True)
+
+    commit(PROJECT | {"requirements.txt": "pytest\nmarkupsafe"}, "2021-09-01")
+    commit({"test_it.py": "from markupsafe import soft_unicode" + PASSES}, "2023-06-01")
+    built = forkyard.build(tmp_path, name=name)
+    assert (built.verdict, [r.rule for r in built.repairs]) == ("verified", ["another-date"])
+    assert "requirements.txt last changed on 2021-09-01" in built.repairs[0].evidence
