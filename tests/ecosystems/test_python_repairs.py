@@ -31,11 +31,6 @@ def test_yanked_release(rules):
     assert rules(files, date="2021-06-01") == ["yanked-release"]
 
 
-def test_prerelease_needed(rules):
-    files = {"requirements.txt": "opentelemetry-sdk==1.20.0\nopentelemetry-semantic-conventions"}
-    assert set(rules(files, date="2023-10-01")) <= {"prerelease-needed"}
-
-
 @pytest.mark.parametrize(
     "files",
     [

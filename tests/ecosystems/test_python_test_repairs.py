@@ -132,7 +132,7 @@ def test_django_settings(rules):
 
 
 def test_nose_generators(rules):
-    test = "def test_each():\n    for n in (1, 2):\n        yield abs, n\n"
+    test = "def test_each():\n    for n in (1, 2):\n        yield (lambda n: n), n\n"
     assert rules({"test_it.py": test + PASSES}) == ["nose-tests"]
 
 

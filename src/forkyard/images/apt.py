@@ -47,7 +47,7 @@ def install(
     timeout = store.settings.step_timeout
     with (
         access(store.settings) as network,
-        _relayed_mirror(store.settings, network) as files,
+        relayed_mirror(store.settings, network) as files,
         Sandbox(store, environment, Options(network, files=files)) as sandbox,
     ):
         before = dpkg.installed(sandbox)
@@ -65,7 +65,7 @@ def install(
 
 
 @contextmanager
-def _relayed_mirror(settings: Settings, network: Access) -> Iterator[dict[str, bytes]]:
+def relayed_mirror(settings: Settings, network: Access) -> Iterator[dict[str, bytes]]:
     """apt's files, with a relay in place of each archive. Errors name the archive all the same."""
     mirror = debian.find_mirror(settings)
     if mirror is None:

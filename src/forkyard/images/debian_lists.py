@@ -77,7 +77,7 @@ def fetch(store: Store) -> tuple[list[File], list[Package]]:
     script = ["sh", "-ec", _SCRIPT, "sh", f"^({'|'.join(_WANTED)}) "]
     with (
         access(store.settings) as network,
-        apt._relayed_mirror(store.settings, network) as lent,
+        apt.relayed_mirror(store.settings, network) as lent,
         Sandbox(store, base.environment, Options(network, files=lent)) as box,
     ):
         dpkg.run(box, "apt-get update", script, store.settings.step_timeout)

@@ -11,7 +11,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from importlib.resources import files
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from packaging.utils import canonicalize_name
 
@@ -216,8 +216,8 @@ def _folder(project: PythonProject) -> str:
 
 
 def _specify(project: PythonProject) -> str:
-    path = _folder(project)
-    return f"{path}[{','.join(project.extras)}]" if project.extras else path
+    path, extras = _folder(project), f"[{','.join(project.extras)}]" if project.extras else ""
+    return f"{project.name}{extras} @ file://{quote(path)}" if project.name else path + extras
 
 
 def _installed(box: Sandbox, step: PythonPackages) -> list[Package]:

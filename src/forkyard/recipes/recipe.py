@@ -65,6 +65,8 @@ class PythonProject(msgspec.Struct, frozen=True, omit_defaults=True):
     """Ask its backend for an editable install, or install a wheel and point that at the source."""
     version: str | None = None
     """The version to tell a backend that would ask git, where there is no history."""
+    name: str | None = None
+    """Its name, where the installer must know that before it builds."""
 
 
 class PythonPackages(_Step, frozen=True, tag="python-packages"):

@@ -16,6 +16,7 @@ UNBUILDABLE = re.compile(
 )
 _PROJECT_UNBUILDABLE = re.compile(
     r"Failed to (?:build|parse\S*|generate package metadata for) `[^`]*(?:/testbed|\.toml)[^`]*`"
+    r"|error: The build backend returned an error"  # uv doesn't know the project's name yet.
 )
 _NOT_EDITABLE = re.compile(r"has no attribute '\w*build_editable'|build_editable|editable_wheel")
 _NOTHING_TO_PACKAGE = re.compile(
@@ -28,7 +29,8 @@ _NO_VERSION = re.compile(
     r"|Unable to detect version control system|This does not appear to be a Git project"
     r"|No names found, cannot describe anything|This is a shallow repository"
 )
-_BUILD_IMPORT = re.compile(r"No module named '?(\w+)")
+_LACKING = re.compile(r"ModuleNotFoundError|FileNotFoundError")
+_BUILD_IMPORT = re.compile(r"No module named '?(\w+)'?")
 
 
 @installing
@@ -42,16 +44,16 @@ def missing_pkg_resources(case: Case, step: PythonPackages) -> StepChanges:
 @installing
 def undeclared_build_dependency(case: Case, step: PythonPackages) -> StepChanges:
     """A setup.py imports a package that it expects to find installed."""
-    failed = re.search(r"Failed to (?:download and )?build `([\w.-]+)", case.complaint)
     lack = _BUILD_IMPORT.search(case.complaint)
-    if (
-        failed
-        and lack
-        and (need := "pip" if lack[1] == "pip" else catalogue.known_package(lack[1]))
-    ):
-        name = lines.normalise(failed[1])
-        needs = tuple(dict.fromkeys([*step.for_builds.get(name, ()), need]))
-        yield lack[0], [replace(step, for_builds=step.for_builds | {name: needs})]
+    need = lack and ("pip" if lack[1] == "pip" else catalogue.known_package(lack[1]))
+    failed = re.search(r"Failed to (?:download and )?build `([\w.-]+)", case.complaint)
+    name = lines.normalise(failed[1]) if failed else case.declared.name
+    if not (lack and need and name):
+        return
+    needs = tuple(dict.fromkeys([*step.for_builds.get(name, ()), need]))
+    own = case.declared.tree.path if name == case.declared.name else None
+    projects = tuple(replace(p, name=name) if p.path == own else p for p in step.projects)
+    yield lack[0], [replace(step, projects=projects, for_builds=step.for_builds | {name: needs})]
 
 
 @installing
@@ -93,7 +95,7 @@ def unknown_version(case: Case, step: PythonPackages) -> StepChanges:
 def no_editable_install(case: Case, step: PythonPackages) -> StepChanges:
     """The backend can't make an editable install, or setup.py needs the setuptools of its day."""
     failure = _NOT_EDITABLE.search(case.complaint)
-    if failure is None or UNBUILDABLE.search(case.complaint):
+    if failure is None or UNBUILDABLE.search(case.complaint) or _LACKING.search(case.complaint):
         return
     floor = max(backends.FIRST_SETUPTOOLS, interpreter.supported_from(case.python), step.as_of)
     later = {k: floor if v == backends.EDITABLE_SETUPTOOLS else v for k, v in step.later.items()}
@@ -105,7 +107,8 @@ def no_editable_install(case: Case, step: PythonPackages) -> StepChanges:
 def unbuildable_project(case: Case, step: PythonPackages) -> StepChanges:
     """The project's packaging is broken, though its code may run where it lies."""
     if failure := _PROJECT_UNBUILDABLE.search(case.complaint):
-        yield failure[0], _in_place(case, step)
+        last_error = re.findall(r"\b\w+Error: .*", case.log)[-1:]
+        yield "\n".join([failure[0], *last_error]), _in_place(case, step)
 
 
 def _in_place(case: Case, step: PythonPackages) -> list[Step]:

@@ -28,7 +28,6 @@ _NO_USABLE_FILE = re.compile(
     r"|([\w.-]+)==\S+ has no (?:wheels with a matching [\w ]+ tag|usable wheels)"
 )
 _YANKED = re.compile(r"([\w.-]+)(?:\[\S*\])?==(\S+) was yanked")
-_PRERELEASE = re.compile(r"`([\w.-]+)` was requested with a pre-release marker \(e\.g\., (\S+)\)")
 _FROM_A_URL = re.compile(
     r"Failed to (?:download and build|download|read) `([\w.-]+) @ (?!file:///testbed`)\S+`"
 )
@@ -56,13 +55,6 @@ def absent_at_date(case: Case, step: PythonPackages) -> StepChanges:
             yield lack[0], [postponed(step, name, date)]
     if (lack := _PIP_FOUND_NONE.search(log)) and lines.normalise(lack[1]) not in step.later:
         yield lack[0], [postponed(step, lines.normalise(lack[1]), step.as_of + 10 * _YEAR)]
-
-
-@installing
-def prerelease_needed(case: Case, step: PythonPackages) -> StepChanges:
-    """A dependency asks for a pre-release, which uv takes only when it is asked directly."""
-    if hint := _PRERELEASE.search(case.complaint):
-        yield hint[0], [replace(step, requirements=(*step.requirements, f"{hint[1]}>=0.dev0"))]
 
 
 @installing
@@ -114,7 +106,6 @@ def conflicting_requirements(case: Case, step: PythonPackages) -> StepChanges:
 RULES = (
     yanked_release,
     absent_at_date,
-    prerelease_needed,
     not_for_this_system,
     unreachable_url,
     unusable_pin,
