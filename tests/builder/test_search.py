@@ -1,5 +1,6 @@
 """The repair loop, its findings and its memory, in real builds."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -54,6 +55,34 @@ def test_a_repair_that_changes_nothing_is_not_repeated(tmp_path, tried):
     assert (built.verdict, built.repairs) == ("failed", ())
 
 
+def test_no_verdict_is_won_by_running_fewer_tests(tmp_path, tried):
+    case = "import unittest\nclass It(unittest.TestCase):\n def test_it(self): assert {}"
+    files = {"test_good.py": case.format(True), "test_bad.py": case.format(False)}
+    built = build(
+        tmp_path, PROJECT | files | {"runtests.py": "import unittest; unittest.main('test_good')"}
+    )
+    assert ("own-runner" in tried, built.verdict, built.repairs) == (True, "partial", ())
+
+
+def test_nor_is_one_kept_by_skipping_most(tmp_path):
+    test = """
+        import pytest
+        @pytest.mark.parametrize("n", range(6))
+        def test_more(n):
+            assert pytest.importorskip("toolz") and n > 1
+        def test_it(): pass
+    """
+    built = build(tmp_path, PROJECT | {"test_it.py": test})
+    assert (built.verdict, built.tests.passed) == ("partial", 5)
+
+
+def test_a_repair_that_wins_nothing_may_lead_to_another_interpreter(tmp_path):
+    test = "def test_both():\n import os; os.environ['SOME_NAME']; import zoneinfo"
+    built = build(tmp_path, PROJECT | {"test_it.py": test + PASSES}, date="2021-09-01")
+    assert built.verdict == "verified"
+    assert {repair.rule for repair in built.repairs} == {"missing-variable", "another-interpreter"}
+
+
 def test_the_budget_of_attempts(tmp_path, tried, monkeypatch):
     monkeypatch.setenv("FORKYARD_REPAIR_ATTEMPTS", "1")
     built = build(tmp_path, PROJECT | CHAIN)
@@ -64,7 +93,7 @@ def test_the_budget_of_attempts(tmp_path, tried, monkeypatch):
 def test_the_budget_of_time(tmp_path, tried, monkeypatch):
     monkeypatch.setenv("FORKYARD_REPAIR_SECONDS", "1")
     built = build(tmp_path, PROJECT | CHAIN | {"conftest.py": "import time; time.sleep(1.1)"})
-    assert len(tried) < 2
+    assert tried == ["missing-module"]
     assert built.verdict == "failed"
 
 
@@ -109,6 +138,15 @@ def test_the_report_says_what_the_suite_leaves_out(tmp_path):
     )
 
 
+def test_a_module_is_not_taken_for_its_namesake_in_another_folder(tmp_path):
+    case = "import unittest\nclass It(unittest.TestCase):\n def test_it(self): pass"
+    files = {f"{folder}/__init__.py": "" for folder in "ab"} | {
+        "tox.ini": "[testenv]\ncommands = python -m unittest a.tests"
+    }
+    files |= {"a/tests.py": case, "b/tests.py": case, ".python-version": "3.8"}
+    assert build(tmp_path, files).left_out == ("b/tests.py",)
+
+
 class TestMemory:
     @pytest.fixture
     def commit(self, tmp_path, name, monkeypatch):
@@ -134,6 +172,23 @@ class TestMemory:
         assert (tried, second.repairs, second.tests.passed) == ([], first.repairs, 2)
         assert store.index.find(name).environment.packages == before.packages
 
+    def test_near_commits_share_the_layer_of_packages(self, store, name, commit):
+        stacks = []
+        for day in (1, 2, 3):
+            commit(PROJECT | CHAIN | {f"test_{day}.py": PASSES}, f"2020-09-0{day}")
+            stacks.append(store.index.find(name).environment.layers)
+        shared = set(stacks[1]) & set(stacks[2]) - set(stacks[0])
+        assert any(list((store.layers / layer).glob("**/pytest/__init__.py")) for layer in shared)
+
+    def test_the_users_interpreter_stands(self, tmp_path, name, commit):
+        commit(PROJECT | {"test_it.py": "import zoneinfo" + PASSES}, "2021-09-01")
+        assert forkyard.build(tmp_path / name, name=name, python="3.8").verdict == "failed"
+
+    def test_another_project_of_that_name_starts_afresh(self, tmp_path, name, commit):
+        commit(PROJECT | CHAIN, "2020-09-01")
+        shutil.rmtree(tmp_path / name)
+        assert commit(PROJECT | {"test_other.py": PASSES}, "2020-09-02").repairs == ()
+
     def test_changed_lists_get_a_new_recipe_with_the_old_repairs(self, store, name, commit, tried):
         commit(PROJECT | CHAIN, "2020-09-01")
         tried.clear()
@@ -143,7 +198,7 @@ class TestMemory:
 
     def test_a_remembered_package_never_replaces_a_new_own_module(self, store, name, commit):
         commit(PROJECT | CHAIN, "2020-09-01")
-        commit({"requirements.txt": "pytest\nidna", "toolz.py": ""}, "2020-10-01")
+        commit({"toolz.py": ""}, "2020-10-01")
         assert "toolz" not in [each.name for each in store.index.find(name).environment.packages]
 
     def test_it_can_be_turned_off(self, commit, tried, monkeypatch):

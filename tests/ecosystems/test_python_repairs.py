@@ -1,7 +1,7 @@
 """Each rule for a failed installation, against what the installers really print."""
 
 import pytest
-from python_projects import build, pyproject, setup_py
+from python_projects import TEST, build, pyproject, setup_py
 
 import forkyard
 
@@ -79,9 +79,11 @@ def test_older_than_python(rules):
     assert rules({"requirements.txt": "greenlet"}, python="3.12") == ["older-than-python"]
 
 
-def test_unbuildable_dependency(rules):
-    files = {"requirements.txt": "six\nfunctools32"}  # Its setup.py refuses Python 3.
-    assert set(rules(files)) == {"unbuildable-dependency"}
+def test_an_unbuildable_dependency_is_left_out_only_if_tests_show_it_unneeded(store, tmp_path):
+    files = APP | {"requirements.txt": "six\nfunctools32"}  # Its setup.py refuses Python 3.
+    assert build(tmp_path, files, python="3.8").verdict == "failed"
+    built = build(tmp_path, files | TEST, python="3.8")
+    assert (built.verdict, built.repairs[-1].rule) == ("verified", "unbuildable-dependency")
 
 
 def test_nothing_to_package(rules):

@@ -46,8 +46,12 @@ def test_a_declared_package_is_found_by_what_it_holds(store, tmp_path):
 
 @pytest.mark.parametrize(
     ("module", "files"),
-    [("config", {}), ("humanfriendly", {".gitignore": "humanfriendly.py"})],
-    ids=["usual-name", "ignored"],
+    [
+        ("config", {}),
+        ("humanfriendly", {".gitignore": "humanfriendly.py"}),
+        ("toolz", {".gitmodules": '[submodule "a"]\n path = vendor/toolz\n url = ../a'}),
+    ],
+    ids=["usual-name", "ignored", "submodule"],
 )
 def test_a_namesake_of_a_private_module_is_not_installed(store, tmp_path, module, files):
     built = build(tmp_path, PROJECT | using(module) | files)
@@ -56,10 +60,21 @@ def test_a_namesake_of_a_private_module_is_not_installed(store, tmp_path, module
     assert module not in installed(store, built)
 
 
-def test_own_module(store, tmp_path):
-    built = build(tmp_path, PROJECT | using("humanfriendly") | {"lib/humanfriendly.py": ""})
-    assert (built.verdict, [r.rule for r in built.repairs]) == ("verified", ["own-module"])
-    assert "humanfriendly" not in installed(store, built)
+@pytest.mark.parametrize(
+    ("folder", "module"), [("lib", "humanfriendly"), ("tests/aids", "factory")]
+)
+def test_own_module(rules, folder, module):
+    assert rules(using(module) | {f"{folder}/{module}.py": ""}) == ["own-module"]
+
+
+def test_a_wrapper_is_not_the_library_that_it_is_named_after(rules):
+    files = using("backends.humanfriendly") | {"backends/humanfriendly.py": "import humanfriendly"}
+    assert rules(files) == ["missing-module"]
+
+
+def test_advice_that_a_test_only_quotes_is_not_followed(store, tmp_path):
+    test = "def test_hint(): assert 'pip install toolz' in ''"
+    assert "toolz" not in installed(store, build(tmp_path, PROJECT | {"test_it.py": test}))
 
 
 def test_another_package_in_the_source_brings_its_dependencies(rules):

@@ -14,7 +14,7 @@ from forkyard.images.failure import StepFailed
 from forkyard.recipes.recipe import Recipe, Step, Suite
 from forkyard.results.outcomes import Verdict
 from forkyard.results.report import Report
-from forkyard.results.verdict import judge
+from forkyard.results.verdict import is_enough, judge
 from forkyard.sources.source import Source
 from forkyard.store.environment import Environment, Verification
 from forkyard.store.workspace import Workspace
@@ -59,8 +59,14 @@ class Attempt:
         return _RANKS[found.verdict], self.report.collected, found.tests.passed, found.installed
 
     def beats(self, other: "Attempt") -> bool:
-        """Whether it got further. Fewer passes never do, so no verdict is won by losing tests."""
-        return self.score > other.score and self.report.tests.passed >= other.report.tests.passed
+        """Whether it got further. No verdict is won by losing tests, or kept by skipping most."""
+        ours, theirs = self.report, other.report
+        gain = ours.tests.passed - theirs.tests.passed
+        # Another interpreter may skip a few, which more passes make up for.
+        has_kept_tests = ours.ran >= theirs.ran or (gain > 0 and is_enough(ours.ran, theirs.ran))
+        if gain < 0 or (theirs.collected and not has_kept_tests):
+            return False
+        return self.score > other.score or (ours.collected and gain > theirs.tests.passed)
 
     @property
     def symptoms(self) -> int:

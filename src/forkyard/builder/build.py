@@ -64,8 +64,9 @@ def build(workspace: Workspace, base: Environment, proposals: Proposals, name: s
 def _settle(trials: Trials, proposals: Proposals) -> tuple[Attempt, tuple[Diagnosis, ...]]:
     """The best attempt. Failures are not cached, so a rebuild starts from the plan that won."""
     store = trials.workspace.store
-    budget = store.settings.repair_attempts, store.settings.repair_seconds
-    key = cache_key(trials.base.layers, proposals.recipes, budget)
+    settings = store.settings
+    means = settings.repair_attempts, settings.repair_seconds, settings.build_memory
+    key = cache_key(trials.base.layers, proposals.recipes, means)
     if record := store.index.plan(key):
         settled = msgspec.json.decode(record, type=_Settled)
         again = trials.attempt(settled.plan)
@@ -73,33 +74,31 @@ def _settle(trials: Trials, proposals: Proposals) -> tuple[Attempt, tuple[Diagno
             return again, settled.diagnosis
         if again.verification.verdict in (settled.verdict, "verified"):
             return again, findings.diagnosis(store, again)
-    best = _search(trials, proposals)
+    repairer = Repairer(proposals, Registries(store))
+    memory = Memory(store, repairer)
+    search = Search(trials, repairer, memory)
+    best = _search(trials, search, memory, Plan(proposals.recipes[0]))
     found, diagnosis = best.verification, findings.diagnosis(store, best)
-    if found.verdict != "failed":
+    if found.verdict != "failed" and not search.met_host_error:
         record = msgspec.json.encode(_Settled(best.plan, found.verdict, found.tests, diagnosis))
         store.index.add_plan(key, best.environment.layers[-1], record)
     return best, diagnosis
 
 
-def _search(trials: Trials, proposals: Proposals) -> Attempt:
+def _search(trials: Trials, search: Search, memory: Memory, first: Plan) -> Attempt:
     """Start from the recipe of the project's nearest build, and afresh if that does less well."""
-    store = trials.workspace.store
-    memory, repairer = Memory(store, proposals), Repairer(proposals, Registries(store))
-    search, first = Search(trials, repairer, memory), Plan(proposals.recipes[0])
-    attempts = []
-    if precedent := memory.nearest():
-        same = memory.transplant(precedent)
-        if (plan := same or repairer.replay(first, precedent.plan.repairs)) != first:
-            progress.step(f"Starting from the build of {precedent.date:%Y-%m-%d}")
-            try:
-                attempts.append(search.improve(trials.attempt(plan)))
-            except InputError as error:
-                progress.warn(error.cause)
-        if attempts and attempts[0].score[:2] >= precedent.score:
-            if not same:
-                memory.learn(attempts[0], first.recipe, proposals.source.date)
-            return attempts[0]
+    recalled = None
+    if (start := memory.recall()) and start.plan != first:
+        progress.step(f"Starting from the build of {start.date:%Y-%m-%d}")
+        try:
+            recalled = search.improve(trials.attempt(start.plan))
+        except InputError as error:
+            progress.warn(error.cause)
+        if recalled and recalled.score[:2] >= start.expected:
+            if not start.is_transplant:
+                memory.learn(recalled)
+            return recalled
     best = search.improve(trials.attempt(first))
-    best = next((attempt for attempt in attempts if attempt.beats(best)), best)
-    memory.learn(best, first.recipe, proposals.source.date)
+    best = recalled if recalled and recalled.beats(best) else best
+    memory.learn(best)
     return best

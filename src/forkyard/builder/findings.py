@@ -4,9 +4,9 @@ from forkyard import progress
 from forkyard.builder.attempts import Attempt
 from forkyard.builder.verify import run_suite
 from forkyard.errors import InputError
+from forkyard.images import serving
 from forkyard.results.diagnosis import cause_of, diagnose
 from forkyard.results.outcomes import Diagnosis
-from forkyard.sandbox.sandbox import Sandbox
 from forkyard.store.store import Store
 
 _RERUNS = 2
@@ -35,7 +35,7 @@ def _flaky(store: Store, attempt: Attempt) -> set[str]:
             break
         progress.step(f"Running {len(ids)} of the failed tests again")
         try:
-            with Sandbox(store, attempt.environment) as box:
+            with serving.start(store, attempt.environment) as box:
                 again = run_suite(box, suite, ids, settings=store.settings)
         except InputError:  # Some ids differ from run to run.
             break

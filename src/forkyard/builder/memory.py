@@ -3,22 +3,26 @@
 Memory only saves attempts. Whatever it suggests is built and verified like anything else.
 """
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import takewhile
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from forkyard import progress
 from forkyard.builder.attempts import AppliedRepair, Attempt, Plan
-from forkyard.builder.planning import Proposals
+from forkyard.builder.repairing import Repairer
 from forkyard.ecosystems.rules import Repair
+from forkyard.ecosystems.tree import Tree
 from forkyard.errors import HostError
 from forkyard.images.executor import cache_key
 from forkyard.recipes import edits
 from forkyard.recipes.recipe import Checkout, Reason, Recipe
-from forkyard.store.search import Document, Hit, TextIndex
+from forkyard.store.search import Document, TextIndex
 from forkyard.store.store import Store
 
 _ALIKE = 0.8
@@ -27,7 +31,9 @@ _NEAR = timedelta(days=180)
 """How far apart two commits may be that share their packages' versions."""
 _CHAINED = "missing-library"
 """The rule whose sequels hold for any project, since one library needs the next."""
+_SAMPLED_FILES = 100
 
+_Record = TypeVar("_Record")
 _Repairs = tuple[AppliedRepair, ...]
 
 
@@ -40,27 +46,42 @@ class _Lesson(msgspec.Struct, frozen=True):
     """The repairs that were needed after it."""
 
 
-class Precedent(msgspec.Struct, frozen=True):
-    """A build in which tests passed. It is found by its project's name and source."""
+class _Precedent(msgspec.Struct, frozen=True):
+    """A build that did not fail. It is found by its project's name and source."""
 
     project: str
+    files: tuple[str, ...]
+    """A sample of its paths, which tells it from another project of that name."""
     date: datetime
     proposal: Recipe
     """The recipe that it started from."""
     plan: Plan
     """The one that it settled on."""
+    replayed: _Repairs
+    """What the rules made of the plan's evidence. In another tree they may judge otherwise."""
     score: tuple[int, bool]
-    """Its verdict's rank, and whether it collected."""
+
+
+class Start(NamedTuple):
+    """A plan for this source, from the build of another of the project's commits."""
+
+    plan: Plan
+    date: datetime
+    expected: tuple[int, bool]
+    """That build's rank, and whether it collected."""
+    is_transplant: bool
+    """Whether it is that build's very recipe, with its date for packages."""
 
 
 class Memory:
     """The store's memory, as the builds of one project use it."""
 
-    def __init__(self, store: Store, proposals: Proposals) -> None:
+    def __init__(self, store: Store, repairer: Repairer) -> None:
         self._is_on = store.settings.build_memory
-        self._proposals = proposals
-        self._project = proposals.recipes[0].project or proposals.source.name
-        self._label = f"{self._project} {proposals.source.reference}"
+        self._repairer, self._proposals = repairer, repairer.proposals
+        self._proposal, self._source = self._proposals.recipes[0], self._proposals.source
+        self._project = self._proposal.project or self._source.name
+        self._label = f"{self._project} {self._source.reference}"
         self._lessons = TextIndex(store.home / "memory.sqlite", "lessons")
         self._builds = TextIndex(store.home / "memory.sqlite", "builds")
 
@@ -74,52 +95,78 @@ class Memory:
                 yield repair, sequels
         yield from ((repair, ()) for repair in untried)
 
-    def nearest(self) -> Precedent | None:
-        """The build of this project that is closest to the source in time."""
-        hits = self._search(self._builds, self._label, limit=200)
-        found = (msgspec.json.decode(hit.document.data, type=Precedent) for hit in hits)
-        own = (each for each in found if each.project == self._project)
-        return min(own, key=lambda each: abs(each.date - self._proposals.source.date), default=None)
-
-    def transplant(self, precedent: Precedent) -> Plan | None:
-        """A precedent's very recipe for this source, if they declare the same and are near."""
-        proposals, recipe = self._proposals, precedent.plan.recipe
-        if proposals.request.as_of or abs(precedent.date - proposals.source.date) > _NEAR:
+    def recall(self) -> Start | None:
+        """What the build of this project that is closest in time has to offer."""
+        found = filter(self._is_own, self._search(self._builds, _Precedent, self._label, limit=200))
+        nearest = min(found, key=lambda each: abs(each.date - self._source.date), default=None)
+        if nearest is None:
             return None
-        then, now = proposals.dated(precedent.date), precedent.proposal
-        if _declared(then) != _declared(now):
-            return None
-        for old, new in zip(now.steps, then.steps, strict=True):
-            recipe = edits.replacing(recipe, old, new) if old in recipe.steps else recipe
-        earlier = next(step for step in now.steps if isinstance(step, Checkout))
-        why = Reason("recipe", f"that of {earlier.revision or earlier.reference}", "memory")
-        return Plan(replace(recipe, reasons=(why, *recipe.reasons)), precedent.plan.repairs)
+        same = self._transplant(nearest)
+        plan = same or self._replay(self._proposal, nearest.plan)
+        return Start(plan, nearest.date, nearest.score, same is not None)
 
-    def learn(self, best: Attempt, proposal: Recipe, date: datetime) -> None:
-        """Remember how a build ended that started from a recipe of that date."""
+    def learn(self, best: Attempt) -> None:
+        """Remember how the build ended."""
         if not self._is_on or best.verification.verdict == "failed":
             return
-        repairs = best.plan.repairs
+        project, repairs = self._project, best.plan.repairs
         lessons = (
             _document(
-                (self._project, repair),
-                repair.evidence,
-                _Lesson(self._project, repair.rule, repairs[number:]),
+                (project, repair), repair.evidence, _Lesson(project, repair.rule, repairs[n:])
             )
-            for number, repair in enumerate(repairs, 1)
+            for n, repair in enumerate(repairs, 1)
         )
-        precedent = Precedent(self._project, date, proposal, best.plan, best.score[:2])
+        request, key = self._proposals.request, (self._label, self._source.date)
         try:
             self._lessons.put(lessons)
-            if not self._proposals.request.as_of:
-                self._builds.put([_document((self._label, date), self._label, precedent)])
+            if not (request.as_of or request.python):
+                self._builds.put([_document(key, self._label, self._precedent(best))])
         except HostError as error:
             progress.warn(f"This build is not remembered. {error.cause}")
 
+    def _precedent(self, best: Attempt) -> _Precedent:
+        tree = Tree(self._proposals.request.tree)
+        paths = [file.path for file in tree.walk(lambda name, _: name == ".git")]
+        return _Precedent(
+            project=self._project,
+            files=tuple(paths[:: len(paths) // _SAMPLED_FILES + 1]),
+            date=self._source.date,
+            proposal=self._proposal,
+            plan=best.plan,
+            replayed=self._replay(self._proposal, best.plan).repairs,
+            score=best.score[:2],
+        )
+
+    def _is_own(self, precedent: _Precedent) -> bool:
+        if precedent.project != self._project:
+            return False
+        tree = self._proposals.request.tree
+        shared = sum(os.path.lexists(tree / path) for path in precedent.files)
+        return 2 * shared >= len(precedent.files)
+
+    def _transplant(self, precedent: _Precedent) -> Plan | None:
+        """A precedent's very recipe for this source, if they declare the same and are near."""
+        request, recipe = self._proposals.request, precedent.plan.recipe
+        if request.as_of or request.python or abs(precedent.date - self._source.date) > _NEAR:
+            return None
+        ours, theirs = self._proposals.dated(precedent.date), precedent.proposal
+        if _declared(ours) != _declared(theirs):
+            return None
+        if self._replay(ours, precedent.plan).repairs != precedent.replayed:
+            return None
+        for old, new in zip(theirs.steps, ours.steps, strict=True):
+            recipe = edits.replacing(recipe, old, new) if old in recipe.steps else recipe
+        recipe = self._proposals.ecosystem.hoist(recipe)
+        earlier = next(step for step in theirs.steps if isinstance(step, Checkout))
+        why = Reason("recipe", f"that of {earlier.revision or earlier.reference}", "memory")
+        return Plan(replace(recipe, reasons=(why, *recipe.reasons)), precedent.plan.repairs)
+
+    def _replay(self, recipe: Recipe, known: Plan) -> Plan:
+        return self._repairer.replay(Plan(recipe), known.repairs)
+
     def _sequels(self, repair: Repair) -> _Repairs | None:
         """None unless the rule has worked for such evidence."""
-        hits = [hit for hit in self._search(self._lessons, repair.evidence) if hit.score >= _ALIKE]
-        found = (msgspec.json.decode(hit.document.data, type=_Lesson) for hit in hits)
+        found = self._search(self._lessons, _Lesson, repair.evidence, least=_ALIKE)
         lessons = [lesson for lesson in found if lesson.rule == repair.rule]
         if own := [lesson for lesson in lessons if lesson.project == self._project]:
             return own[0].sequels
@@ -127,13 +174,19 @@ class Memory:
             return None
         return tuple(takewhile(lambda s: s.rule == repair.rule == _CHAINED, lessons[0].sequels))
 
-    def _search(self, index: TextIndex, query: str, limit: int = 10) -> list[Hit]:
+    def _search(
+        self, index: TextIndex, kind: type[_Record], query: str, limit: int = 10, least: float = 0
+    ) -> Iterator[_Record]:
         try:
-            return index.search(query, limit) if self._is_on else []
+            hits = index.search(query, limit) if self._is_on else []
         except HostError as error:
-            self._is_on = False
+            self._is_on, hits = False, []
             progress.warn(f"Building without memory. {error.cause}")
-            return []
+        for hit in hits:
+            # A later release that shares the store may record steps that this one doesn't know.
+            with suppress(msgspec.DecodeError):
+                if hit.score >= least:
+                    yield msgspec.json.decode(hit.document.data, type=kind)
 
 
 def _document(identity: object, text: str, record: object) -> Document:

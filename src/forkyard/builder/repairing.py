@@ -71,5 +71,4 @@ def _is_out_of_reach(attempt: Attempt) -> bool:
     lost = sum(group.tests for group in groups if group.cause in OUT_OF_REACH)
     if groups and all(group.cause in OUT_OF_REACH for group in groups):
         return True
-    ran = report.tests.passed + len(report.failures)
-    return report.collected and not is_enough(ran - lost, ran)
+    return report.collected and not is_enough(report.ran - lost, report.ran)

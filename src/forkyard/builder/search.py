@@ -4,6 +4,7 @@ Every step is a cached layer, so taking a repair back is only a matter of going 
 before it.
 """
 
+import math
 import time
 
 import msgspec
@@ -13,7 +14,7 @@ from forkyard.builder.attempts import Attempt, Plan, Trials
 from forkyard.builder.memory import Memory
 from forkyard.builder.repairing import Repairer
 from forkyard.ecosystems.rules import Repair
-from forkyard.errors import InputError
+from forkyard.errors import HostError, InputError
 
 TRYING = "Trying the repair "
 """How each attempt but the first is announced."""
@@ -23,59 +24,82 @@ class Search:
     """Finds the best recipe that the rules can reach from a plan."""
 
     def __init__(self, trials: Trials, repairer: Repairer, memory: Memory) -> None:
+        self.met_host_error = False
+        """If so, the same search may get further another time."""
         self._trials, self._repairer, self._memory = trials, repairer, memory
-        settings = trials.workspace.store.settings
-        self._attempts_left = settings.repair_attempts
-        self._deadline = time.monotonic() + settings.repair_seconds
+        self._settings = trials.workspace.store.settings
+        self._attempts_left = self._settings.repair_attempts
+        self._deadline = math.inf
         self._recipes: set[bytes] = set()
         self._symptoms: set[int] = set()
-        self._refuted: set[bytes] = set()
+        self._refuted_changes: set[bytes] = set()
+        self._alternatives_tried: set[bytes] = set()
         self._best: Attempt
 
     def improve(self, first: Attempt) -> Attempt:
         """The attempt that got furthest."""
         self._best = first
+        self._deadline = min(self._deadline, time.monotonic() + self._settings.repair_seconds)
         self._recipes.add(_state(first.plan))
         self._symptoms.add(first.symptoms)
         try:
             self._explore(first)
         except _Spent as limit:
             progress.warn(f"No more repairs are tried: the setting {limit} is used up.")
+        except HostError as error:
+            if not self._best.report.tests.passed:
+                raise
+            self.met_host_error = True
+            progress.warn(f"No more repairs are tried. {error.cause}")
         return self._best
 
     def _explore(self, attempt: Attempt) -> None:
+        self._repair(attempt)
+        if self._is_unsettled(attempt):
+            self._replan(attempt)
+
+    def _repair(self, attempt: Attempt) -> None:
         """Try changes to an attempt until one of them leads further. That one tries its own."""
-        repairer, failure = self._repairer, self._repairer.failure(attempt)
-        for repair, sequels in self._memory.arranged(repairer.repairs(failure)):
+        repairer = self._repairer
+        for repair, sequels in self._memory.arranged(repairer.repairs(repairer.failure(attempt))):
             plan = attempt.plan.repaired(repair.rule, repair.evidence, repair.recipe)
             foreseen = repairer.replay(plan, sequels)
-            for choice in [foreseen, plan] if foreseen != plan else [plan]:
-                if self._follow(attempt, repair, choice):
-                    return
-        if attempt is not self._best:
-            return
-        for repair in repairer.alternatives(attempt):
+            choices = [foreseen, plan] if foreseen != plan else [plan]
+            if any(self._follow(attempt, repair, choice) for choice in choices):
+                return
+
+    def _is_unsettled(self, attempt: Attempt) -> bool:
+        """Whether an attempt's failure may be what still holds back the best one."""
+        best = self._best
+        if attempt.failed_step and best.verification.cause and not best.report.collected:
+            return True  # Its step may have been got past by leaving out what the tests need.
+        return attempt.score == best.score
+
+    def _replan(self, attempt: Attempt) -> None:
+        """Try recipes planned anew, each with the attempt's repairs, until one leads further."""
+        for repair in self._repairer.alternatives(attempt):
             anew = Plan(repair.recipe)
-            if _state(anew) not in self._refuted:
-                self._refuted.add(_state(anew))
+            if _state(anew) not in self._alternatives_tried:
+                self._alternatives_tried.add(_state(anew))
                 plan = anew.repaired(repair.rule, repair.evidence, repair.recipe)
-                plan = repairer.replay(plan, attempt.plan.repairs)
+                plan = self._repairer.replay(plan, attempt.plan.repairs)
                 if self._follow(attempt, repair, plan, is_guess=True):
                     return
 
     def _follow(self, parent: Attempt, repair: Repair, plan: Plan, is_guess: bool = False) -> bool:
-        """Try a changed plan, and what it leads to. Whether that gave the best result so far."""
+        """Try a changed plan, and what it leads to. Whether that beat all that came before."""
         change, before = _change(parent.plan, plan), self._best
-        if change in self._refuted or not (attempt := self._try(repair, plan)):
+        if change in self._refuted_changes or not (attempt := self._try(repair, plan)):
             return False
-        if attempt.beats(before) or (not is_guess and parent is before and _cures(parent, attempt)):
+        is_cure = parent is before and not is_guess and _cures(parent, attempt)
+        if attempt.beats(before) or is_cure:
             self._best = attempt
-        has_lost_tests = 0 < attempt.report.tests.passed < parent.report.tests.passed
-        if attempt is self._best or is_guess or not has_lost_tests:
+        has_lost_passes = 0 < attempt.report.tests.passed < parent.report.tests.passed
+        if is_guess or not has_lost_passes:
             self._explore(attempt)
         if self._best is before:
             progress.step(f"Taking back {repair.rule}, which led to nothing better")
-            self._refuted.add(change)
+            self._refuted_changes.add(change)
         return self._best.beats(before)
 
     def _try(self, repair: Repair, plan: Plan) -> Attempt | None:

@@ -51,6 +51,9 @@ class Ecosystem(Protocol):
     def alternatives(self, request: Request, failure: Failure) -> Iterator[Repair]:
         """Recipes planned anew, as for another date, where no repair was enough."""
 
+    def hoist(self, recipe: Recipe) -> Recipe:
+        """The recipe with its dependencies installed before its source, for commits to share."""
+
     def left_out(self, request: Request, suite: Suite, report: Report) -> Iterator[str]:
         """A line for each part of the source's tests that a run of the suite did not reach."""
 

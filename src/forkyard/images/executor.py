@@ -60,14 +60,15 @@ class Executor:
     def apply(self, step: Step) -> None:
         """Raises StepFailed if the step's command fails, and then changes nothing."""
         before = self.environment
+        if isinstance(step, Checkout | PythonPackages):
+            # Only an environment in which no stranger's code has run is trusted with shared caches.
+            self._pristine = self._pristine or before
         match step:
             case Variables():
                 self.environment = replace(before, variables=before.variables | step.values)
             case Serve():
                 self.environment = serving.declare(self._workspace.store, before, step)
             case Checkout():
-                # Only the environment from before this point is trusted with shared caches.
-                self._pristine = before
                 self._add(_source_layer(self._workspace, self._source), [])
                 self.environment = replace(self.environment, directory=TESTBED)
             case _:

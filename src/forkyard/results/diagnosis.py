@@ -37,6 +37,9 @@ _SIGNS: dict[Cause, str] = {
     r"(does not exist|not found))|unable to open database file",
     "timeout": r"^(Timed out|The suite timed out) after|^Never ran$|^Failed: Timeout",
 }
+_ASSERTION = re.compile(r"(AssertionError: )?assert |AssertionError: .* (!=|not found in) ")
+_MISFIT = re.compile(r"unexpected keyword argument|cannot import name|has no attribute")
+"""These quote a name from the code, such as `api_key`."""
 _MOST_EXAMPLES = 5
 
 
@@ -46,10 +49,15 @@ def describe(found: Diagnosis) -> str:
     return f"{count}{MEANINGS[found.cause]} ({found.evidence})"
 
 
+def is_assertion(message: str) -> bool:
+    """Whether a message quotes a test's data, in which any word may occur."""
+    return bool(_ASSERTION.match(message))
+
+
 def cause_of(message: str) -> Cause:
     """What a failure's message points to. Where it shows no other cause, that is the project."""
-    if message.startswith(("assert ", "AssertionError: assert ")):
-        return "project"  # It quotes the test's data, in which any word may occur.
+    if is_assertion(message) or _MISFIT.search(message):
+        return "project"
     return next((cause for cause, sign in _SIGNS.items() if re.search(sign, message)), "project")
 
 

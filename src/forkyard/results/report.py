@@ -30,6 +30,11 @@ class Report(msgspec.Struct, frozen=True):
         return [result for result in self.results if result.outcome in ("failed", "error")]
 
     @property
+    def ran(self) -> int:
+        """How many results are not skips."""
+        return len(self.results) - self.tests.skipped
+
+    @property
     def collected(self) -> bool:
         """Whether there was at least one test, and no collection error."""
         return bool(self.results) and not self.uncollected

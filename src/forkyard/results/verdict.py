@@ -28,8 +28,7 @@ def is_enough(passed: int, ran: int) -> bool:
 
 
 def _shortfall(report: Report) -> str:
-    tests = report.tests
-    ran = tests.passed + tests.failed + tests.errors
+    tests, ran = report.tests, report.ran
     if report.interruptions:
         return report.interruptions[0] + _others(len(report.interruptions))
     if report.uncollected:

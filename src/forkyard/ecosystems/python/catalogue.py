@@ -45,7 +45,7 @@ _SAME_NAME = """
     twisted typeguard typer typing_extensions ujson unittest2 urllib3 uvicorn websockets webtest
     werkzeug wrapt xarray xmltodict babel blinker dateparser datasets emoji fakeredis graphviz
     gunicorn inflection isodate mongomock netaddr numba openai paramiko peewee plotly polars
-    semantic_version semver shapely statsmodels tiktoken tzlocal unidecode watchdog xlrd
+    semantic_version semver shapely statsmodels tiktoken tzlocal unidecode watchdog xlrd anthropic
 """
 _OTHER_NAME = {
     "attr": "attrs",

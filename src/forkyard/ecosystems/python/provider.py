@@ -2,8 +2,18 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from forkyard.ecosystems.protocol import Request
-from forkyard.ecosystems.python import backends, coverage, interpreter, reading, reporting
+from forkyard.ecosystems.python import (
+    backends,
+    coverage,
+    interpreter,
+    lines,
+    reading,
+    reporting,
+    steps,
+)
 from forkyard.ecosystems.python.code import Code
 from forkyard.ecosystems.python.declarations import Declarations
 from forkyard.ecosystems.python.dependencies import Breadth
@@ -12,6 +22,7 @@ from forkyard.ecosystems.python.repairs import alternatives, known
 from forkyard.ecosystems.python.repairs.case import Case
 from forkyard.ecosystems.rules import Failure, Repair
 from forkyard.ecosystems.tree import Tree
+from forkyard.recipes import edits
 from forkyard.recipes.recipe import PYTHON_PREFIX, Recipe, Suite
 from forkyard.results.events import Injection
 from forkyard.results.report import Report
@@ -55,6 +66,20 @@ class Python:
 
     def alternatives(self, request: Request, failure: Failure) -> Iterator[Repair]:
         return alternatives.find(Case.of(failure), request, self.propose)
+
+    def hoist(self, recipe: Recipe) -> Recipe:
+        main = steps.main(recipe)
+        listed = lines.merged(main.requirements + main.expected)
+        from_index = tuple(line for line in listed if "@" not in line and "/" not in line)
+        bare = replace(
+            main,
+            requirements=from_index,
+            projects=(),
+            expected=(),
+            expected_for_build=(),
+            stand_ins={},
+        )
+        return edits.before_source(recipe, bare) if from_index else recipe
 
     def left_out(self, request: Request, suite: Suite, report: Report) -> Iterator[str]:
         return coverage.left_out(Code(Tree(request.tree)), suite, report)

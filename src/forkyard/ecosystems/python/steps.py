@@ -3,10 +3,22 @@
 import posixpath
 import shlex
 from collections.abc import Iterable
+from itertools import dropwhile
 
 from forkyard.ecosystems.python.declarations import Minor
 from forkyard.ecosystems.python.interpreter import Interpreter
-from forkyard.recipes.recipe import PYTHON_PREFIX, TESTBED, Apt, Run, Step, Toolchain, Variables
+from forkyard.recipes.recipe import (
+    PYTHON_PREFIX,
+    TESTBED,
+    Apt,
+    Checkout,
+    PythonPackages,
+    Recipe,
+    Run,
+    Step,
+    Toolchain,
+    Variables,
+)
 
 _SYSTEM = ("build-essential", "ca-certificates", "git", "netbase", "pkg-config", "tzdata")
 _PATH = f"{PYTHON_PREFIX}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -22,6 +34,12 @@ def foundation(interpreter: Interpreter) -> list[Step]:
         Run("Compiling the standard library", compile_all),
         Variables({"PATH": _PATH, "LANG": "C.UTF-8"}),
     ]
+
+
+def main(recipe: Recipe) -> PythonPackages:
+    """The step that installs the project."""
+    later = dropwhile(lambda step: not isinstance(step, Checkout), recipe.steps)
+    return next(step for step in later if isinstance(step, PythonPackages))
 
 
 def importable(python: Minor, folders: Iterable[str]) -> Run:

@@ -67,13 +67,14 @@ def older_than_python(case: Case, step: PythonPackages) -> StepChanges:
 
 @installing
 def unbuildable_dependency(case: Case, step: PythonPackages) -> StepChanges:
-    """Another release may build, or have a wheel. Failing that, the tests may not need it."""
+    """Another release may build, or have a wheel. Failing that, tests can show if it is needed."""
     if failure := UNBUILDABLE.search(case.complaint):
         name = lines.normalise(failure[1] or failure[2])
         if (loose := unpinned(step, name)) != step:
             yield failure[0], [loose]
         yield failure[0], [postponed(loose, name, step.as_of + _YEAR)]
-        yield failure[0], [dropped(step, name)]
+        if (suite := case.recipe.suite) and not suite.optional:
+            yield failure[0], [dropped(step, name)]
 
 
 @installing

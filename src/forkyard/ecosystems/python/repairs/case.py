@@ -6,7 +6,7 @@ from dataclasses import fields
 from functools import cached_property, wraps
 from typing import Self
 
-from forkyard.ecosystems.python import lines, reading
+from forkyard.ecosystems.python import lines, reading, steps
 from forkyard.ecosystems.python.code import Code
 from forkyard.ecosystems.python.declarations import Declarations, Minor
 from forkyard.ecosystems.rules import Changes, Failure
@@ -34,7 +34,7 @@ class Case(Failure):
     @cached_property
     def main(self) -> PythonPackages:
         """The step that installs the project."""
-        return next(step for step in self.recipe.steps if isinstance(step, PythonPackages))
+        return steps.main(self.recipe)
 
     @cached_property
     def python(self) -> Minor:

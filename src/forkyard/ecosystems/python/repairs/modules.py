@@ -10,6 +10,7 @@ from forkyard.ecosystems.python.repairs.case import Case, testing
 from forkyard.ecosystems.rules import Changes
 from forkyard.recipes import edits
 from forkyard.recipes.recipe import PythonProject
+from forkyard.results.diagnosis import is_assertion
 
 _MOST_MODULES = 30
 _NO_MODULE = re.compile(
@@ -53,9 +54,8 @@ def missing_module(case: Case) -> Changes:
 @testing
 def advised_package(case: Case) -> Changes:
     """A package's own error names the extra or the package that it lacks."""
-    said = "\n".join(
-        [*(result.message for result in case.report.failures), *case.report.interruptions]
-    )
+    messages = [*(result.message for result in case.report.failures), *case.report.interruptions]
+    said = "\n".join(line for line in messages if not is_assertion(line))
     advice = {match[0]: _advised(case, match) for match in _ADVICE.finditer(said)}
     if advice := {evidence: wanted for evidence, wanted in advice.items() if wanted}:
         yield "\n".join(advice), case.adding(line for each in advice.values() for line in each)
@@ -148,7 +148,8 @@ def _advised(case: Case, advice: re.Match[str]) -> list[str]:
         return [line for line in wanted if lines.name_of(line) != name]
     if name in case.installed:
         return [lines.compose(name, f"=={case.installed[name]}", extras)] if extras else []
-    if providers.own_folders(case, name.replace("-", "_")):
+    top = name.replace("-", "_")
+    if providers.is_own(case, top) or providers.is_private(case, top):
         return []
     exists = case.registries.python_modules(name, case.main.as_of)
     return [providers.declared_lines(case).get(name, name)] if exists else []

@@ -24,8 +24,9 @@ def missing_plugin(case: Case) -> Changes:
     """An option, setting, marker or fixture belongs to a plugin that is not installed."""
     wanted: dict[str, str] = {}
     for unknown in _UNKNOWN.finditer(case.text):
-        words = re.findall(r"[\w.-]+", unknown[unknown.lastindex or 0])
-        names = words if unknown[6] else map(plugins.provider, words)
+        said = unknown[unknown.lastindex or 0]
+        required = re.findall(r"(?:^|, )([A-Za-z][\w.-]*)", said)
+        names = required if unknown[6] else map(plugins.provider, re.findall(r"[\w.-]+", said))
         wanted |= {name: unknown[0] for name in names if name and name not in case.installed}
     if wanted:
         declared = providers.declared_lines(case)

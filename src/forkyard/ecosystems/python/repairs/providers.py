@@ -9,6 +9,7 @@ from difflib import SequenceMatcher
 from forkyard.ecosystems.python import catalogue, lines
 from forkyard.ecosystems.python.code import is_peripheral
 from forkyard.ecosystems.python.repairs.case import Case
+from forkyard.recipes.recipe import Checkout
 
 _MOST_DECLARED_CHECKED = 12
 # Names that projects give to modules of their own, often to ones that are generated or private.
@@ -26,16 +27,14 @@ def own_folders(case: Case, module: str) -> list[str]:
         path = "/" + file.path.removesuffix(".py") + "/"
         if (at := path.find(inside + "/")) >= 0:
             found.add(path[1:at] or ".")
-    if _is_well_known(case, module):
-        # A module named after the library that it wraps is not that library.
-        found = {folder for folder in found if not _wraps(case, folder, module)}
+    found = {folder for folder in found if not _is_namesake(case, folder, module.split(".")[0])}
     return sorted(found, key=lambda f: (is_peripheral(f), _is_package(case, f), f.count("/"), f))
 
 
 def distribution(case: Case, module: str) -> str | None:
     """A requirement whose release holds the module. None for one that may be the project's own."""
     top = module.partition(".")[0]
-    if top in sys.stdlib_module_names or own_folders(case, top) or _is_the_project(case, top):
+    if top in sys.stdlib_module_names or is_own(case, top):
         return None
     for line in _candidates(case, module):
         name = lines.name_of(line)
@@ -68,7 +67,7 @@ def _candidates(case: Case, module: str) -> Iterator[str]:
     yield from (declared[name] for name in unused[:_MOST_DECLARED_CHECKED] if alike[name] > 0.4)
     if known := catalogue.known_package(module):
         yield catalogue.requirement(known)
-    if not _is_private(case, module.partition(".")[0]):
+    if not is_private(case, module.partition(".")[0]):
         yield from guesses
 
 
@@ -82,17 +81,24 @@ def _holds(case: Case, name: str, module: str) -> bool:
     return is_declared or name == catalogue.known_package(module)
 
 
-def _is_the_project(case: Case, top: str) -> bool:
-    names = [case.declared.name, *case.declared.siblings]
-    return any(name in catalogue.guesses(top) for name in names)
+def is_own(case: Case, top: str) -> bool:
+    """Whether a top-level module is in the source, or has the name of the project or a part."""
+    checkout = next(step for step in case.recipe.steps if isinstance(step, Checkout))
+    submodules = (file.text() for file in case.tree.files(".gitmodules"))
+    paths = [checkout.reference, *re.findall(r"(?m)^\s*path *= *(.*\S)", "\n".join(submodules))]
+    names = {lines.normalise(posixpath.basename(p).removesuffix(".git")) for p in paths}
+    names |= {case.declared.name or "", *case.declared.siblings}
+    is_named = names.intersection(catalogue.guesses(top)) - declared_lines(case).keys()
+    is_sibling = any(name in case.declared.siblings for name in catalogue.guesses(top))
+    return bool(is_named or is_sibling or own_folders(case, top))
 
 
-def _is_private(case: Case, top: str) -> bool:
-    """Whether a name looks like that of something generated, ignored or left in a submodule."""
+def is_private(case: Case, top: str) -> bool:
+    """Whether a name looks like that of something generated, ignored or compiled."""
     if _PRIVATE.fullmatch(top):
         return True
-    listings = (file.text() for file in case.tree.files(".gitignore", ".gitmodules"))
-    if any(re.search(rf"(?im)(^|[/ ]){top}(\.py|\.git|/)?\s*$", text) for text in listings):
+    listings = (file.text() for file in case.tree.files(".gitignore"))
+    if any(re.search(rf"(?im)(^|[/ ]){top}(\.py|/)?\s*$", text) for text in listings):
         return True
     compiled = (
         f"{folders}{top}.{kind}" for folders in ("", "*/", "*/*/") for kind in ("pyx", "c*")
@@ -100,19 +106,19 @@ def _is_private(case: Case, top: str) -> bool:
     return bool(case.tree.files(*compiled) or case.tree.folders(top, f"*/{top}"))
 
 
-def _is_well_known(case: Case, module: str) -> bool:
-    top = module.partition(".")[0]
-    is_declared = any(name in declared_lines(case) for name in catalogue.guesses(top))
-    return is_declared or catalogue.known_package(top) is not None
-
-
-def _wraps(case: Case, folder: str, module: str) -> bool:
-    if _is_package(case, folder) or is_peripheral(folder) or re.search(r"(^|/)test", folder):
+def _is_namesake(case: Case, folder: str, top: str) -> bool:
+    """Whether a module of the source is only named after the library that it wraps or tests."""
+    file = case.tree.file(posixpath.join(folder, f"{top}.py"))
+    if file and re.search(rf"(?m)^[ \t]*(from|import) {top}\b", case.code.text(file)):
         return True
-    top = module.partition(".")[0]
-    if file := case.tree.file(posixpath.join(folder, f"{top}.py")):
-        return bool(re.search(rf"(?m)^\s*(from|import) {top}\b", case.code.text(file)))
-    return case.tree.file(posixpath.join(folder, top, "__init__.py")) is None
+    is_declared = any(name in declared_lines(case) for name in catalogue.guesses(top))
+    if not (is_declared or catalogue.known_package(top)):
+        return False
+    if _is_package(case, folder) or is_peripheral(folder):
+        return True
+    if re.search(r"(^|/)test", folder):
+        return is_declared or file is None
+    return file is None and not _is_package(case, posixpath.join(folder, top))
 
 
 def _is_package(case: Case, folder: str) -> bool:

@@ -19,15 +19,15 @@ _UNRESOLVABLE = re.compile(
     r"|Requirements contain conflicting URLs.{0,200}"
 )
 _NOT_FOR_THIS_SYSTEM = re.compile(
-    r"([\w.-]+)(?:\[\S*\])? was not found in the package registry"
+    r"(?<!\S)([\w.-]+)(?:\[\S*\])? was not found in the package registry"
     r"|Wheels are available for `([\w.-]+)` \S+ on the following platforms?: `(?:win|macos)\S*"
     r"|Failed to (?:download and )?build `(pyobjc[\w-]*|py(?:pi)?win\w+|win[\w-]+|appscript)==\S+`"
 )
 _NO_USABLE_FILE = re.compile(
     r"there is no version of ([\w.-]+)(?:\[\S*\])?==\S+"
-    r"|([\w.-]+)==\S+ has no (?:wheels with a matching [\w ]+ tag|usable wheels)"
+    r"|(?<!\S)([\w.-]+)==\S+ has no (?:wheels with a matching [\w ]+ tag|usable wheels)"
 )
-_YANKED = re.compile(r"([\w.-]+)(?:\[\S*\])?==(\S+) was yanked")
+_YANKED = re.compile(r"(?<!\S)([\w.-]+)(?:\[\S*\])?==(\S+) was yanked")
 _FROM_A_URL = re.compile(
     r"Failed to (?:download and build|download|read) `([\w.-]+) @ (?!file:///testbed`)\S+`"
 )

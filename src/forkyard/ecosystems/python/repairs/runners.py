@@ -15,7 +15,7 @@ from forkyard.recipes.recipe import TESTBED, Suite
 _NO_SETTINGS = re.compile(r"settings are not configured|Apps aren't loaded yet|no Django settings")
 _GENERATORS = re.compile(r"yield tests were removed|'yield' keyword is allowed in fixtures")
 _SAME_NAME = re.compile(r"import file mismatch|use a unique basename|ImportPathMismatchError")
-_NO_FILE = re.compile(r"No such file or directory: '(?:\./)?([^/'][^']*)'")
+_NO_FILE = re.compile(r"No such file or directory: '(?:/testbed/)?(?:\./)?([^/'][^']*)'")
 _SCRIPTS = (
     "runtests.py",
     "run_tests.py",
