@@ -21,7 +21,7 @@ PATIENCE = 60
 # Whatever they are told, the daemons write in /run and /etc/docker. In namespaces of their own, no
 # such file, no mount and no network setting reaches the host.
 ISOLATED = [
-    *("unshare", "--mount", "--net", "sh", "-ec"),
+    *("--mount", "sh", "-ec"),
     "for folder in /run /etc/docker; do [ ! -d $folder ] || mount -t tmpfs none $folder; done\n"
     'exec "$@"',
     "sh",
@@ -32,10 +32,14 @@ disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"
 
 
 class Docker:
-    def __init__(self, bench, root):
+    def __init__(self, bench, root, *, online=False):
+        """With `online`, the engine stays on the host's network, for builds to use."""
         require("docker", "dockerd", "containerd", "unshare", "nsenter")
         if os.geteuid() != 0:
             raise Missing("its engine needs root")
+        if online and os.path.exists("/sys/class/net/docker0"):
+            raise Missing("its engine would take away the bridge of the host's own")
+        self.namespaces = [] if online else ["--net"]
         self.bench, self.data = bench, bench.scratch / "docker"
         self.data.mkdir()
         self.state = runtime_folder(bench)
@@ -64,7 +68,8 @@ class Docker:
         (self.data / "containerd.toml").write_text(CONTAINERD)
         options = [f"--config={self.data}/containerd.toml", f"--root={self.data}/containerd"]
         options += [f"--state={self.state}/containerd", f"--address={self.state}/containerd.sock"]
-        return self.daemon(ISOLATED, "containerd", options, self.state / "containerd.sock")
+        isolated = ["unshare", *self.namespaces, *ISOLATED]
+        return self.daemon(isolated, "containerd", options, self.state / "containerd.sock")
 
     def start_engine(self, containerd):
         options = [f"--host={self.address}", f"--containerd={self.state}/containerd.sock"]
@@ -72,7 +77,7 @@ class Docker:
         options += [f"--pidfile={self.state}/pid", f"--cgroup-parent={self.cgroup}"]
         options += ["--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false"]
         options += ["--exec-opt=native.cgroupdriver=cgroupfs"]
-        beside = ["nsenter", f"--target={containerd.pid}", "--mount", "--net"]
+        beside = ["nsenter", f"--target={containerd.pid}", "--mount", *self.namespaces]
         self.daemon(beside, "dockerd", options, self.state / "docker.sock")
 
     def daemon(self, wrapper, name, options, socket):

@@ -58,9 +58,9 @@ def probe(argv, stdin=subprocess.DEVNULL):
         raise Missing(f"it failed with `{' '.join(done.stderr.split())[-300:]}`")
 
 
-def import_image(client, root):
+def import_image(client, root, name=IMAGE):
     with subprocess.Popen(["tar", "-C", root, "-c", "."], stdout=subprocess.PIPE) as tar:
-        probe([*client, "import", "-", IMAGE], stdin=tar.stdout)
+        probe([*client, "import", "-", name], stdin=tar.stdout)
     if tar.returncode:
         raise Missing("tar can't read the environment's files")
 

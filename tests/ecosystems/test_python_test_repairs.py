@@ -176,6 +176,18 @@ def test_own_runner(rules):
     assert rules({"runtests.py": script, "test_it.py": test}) == ["own-runner"]
 
 
+@pytest.mark.parametrize(
+    ("rule", "files"),
+    [
+        ("spawned-program", {"app.py": "import subprocess\ndef f(): subprocess.run(['bc'])"}),
+        ("installed-by-ci", {".gitlab-ci.yml": "test:\n script: apt-get -q install -y bc && make"}),
+    ],
+)
+def test_a_program_that_is_silently_missing(rules, rule, files):
+    test = "import os\ndef test_it(): assert os.path.exists('/usr/bin/bc')"
+    assert rules(files | {"test_it.py": test}) == [rule]
+
+
 def test_another_interpreter(rules):
     files = {"test_it.py": "from zoneinfo import ZoneInfo" + PASSES}
     assert rules(files, date="2021-09-01") == ["another-interpreter"]

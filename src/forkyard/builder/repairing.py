@@ -9,10 +9,9 @@ from forkyard.ecosystems.rules import Failure, Registries, Repair
 from forkyard.ecosystems.system import repairs as system
 from forkyard.ecosystems.tree import Tree
 from forkyard.recipes.recipe import Recipe
-from forkyard.results.diagnosis import OUT_OF_REACH, diagnose
+from forkyard.results.diagnosis import is_out_of_reach
 from forkyard.results.outcomes import Outcome, TestResult
 from forkyard.results.report import Report
-from forkyard.results.verdict import is_enough
 
 
 @dataclass(frozen=True)
@@ -38,10 +37,11 @@ class Repairer:
         """Changes that the evidence calls for, likeliest first."""
         yield from system.find(failure)
         yield from self.proposals.ecosystem.repairs(failure)
+        yield from system.guess(failure)
 
     def alternatives(self, attempt: Attempt) -> Iterator[Repair]:
         """Recipes planned anew, where other versions or packages could change the verdict."""
-        if attempt.verification.cause and not _is_out_of_reach(attempt):
+        if attempt.verification.cause and not is_out_of_reach(attempt.report):
             yield from self.proposals.alternatives(
                 self.failure(attempt), attempt.verification.cause
             )
@@ -62,13 +62,3 @@ class Repairer:
         said = (TestResult("", kind, line) for line in evidence.split("; ") for kind in outcomes)
         tree, report = Tree(self.proposals.request.tree), Report(tuple(said))
         return Failure(recipe, tree, self.registries, "", report=report)
-
-
-def _is_out_of_reach(attempt: Attempt) -> bool:
-    """Whether the suite would fall short even if all were mended that a recipe can mend."""
-    report = attempt.report
-    groups = diagnose(report)
-    lost = sum(group.tests for group in groups if group.cause in OUT_OF_REACH)
-    if groups and all(group.cause in OUT_OF_REACH for group in groups):
-        return True
-    return report.collected and not is_enough(report.ran - lost, report.ran)

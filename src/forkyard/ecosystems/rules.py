@@ -17,6 +17,7 @@ from forkyard.ecosystems.tree import Tree
 from forkyard.recipes.recipe import Package, Reason, Recipe, Step
 from forkyard.results.report import Report
 from forkyard.results.tally import one_line
+from forkyard.results.verdict import judge
 
 
 class Registries(Protocol):
@@ -43,12 +44,27 @@ class Failure:
     packages: tuple[Package, ...] = ()
     """What is installed."""
 
+    @property
+    def has_installed(self) -> bool:
+        """Whether the recipe's layers exist, so that a step at its end saves making them again."""
+        return bool(self.packages) and not self.step
+
+    @property
+    def is_verified(self) -> bool:
+        """Whether a repair could only win more tests, and not the verdict."""
+        suite = self.recipe.suite
+        return not (suite and judge(self.report, optional=suite.optional)[1])
+
+    @cached_property
+    def messages(self) -> list[str]:
+        """A line for each way in which tests failed, or their runner did."""
+        said = dict.fromkeys(result.message for result in self.report.failures)
+        return [*said, *self.report.interruptions]
+
     @cached_property
     def text(self) -> str:
         """All that was said of what went wrong. Output that only passing tests made is not."""
-        messages = dict.fromkeys(result.message for result in self.report.failures)
-        is_telling = messages or not self.report.ok
-        return "\n".join([*messages, *self.report.interruptions, self.log if is_telling else ""])
+        return "\n".join([*self.messages, "" if self.report.ok else self.log])
 
     @cached_property
     def skips(self) -> str:

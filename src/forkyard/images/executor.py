@@ -35,6 +35,7 @@ _REVISION = 1
 """Part of every cache key. Raise it when a step or a repair rule would now give another
 result."""
 
+_Making = Apt | Toolchain | PythonPackages | Run
 _Made = tuple[str, list[Package]]
 
 
@@ -71,13 +72,15 @@ class Executor:
             case Checkout():
                 self._add(_source_layer(self._workspace, self._source), [])
                 self.environment = replace(self.environment, directory=TESTBED)
+            case Apt(apart=True) if self._pristine:
+                made = self._made(replace(step, apart=False), self._pristine)
+                self._pristine = self._stacked(self._pristine, *made)
+                self._add(*made)
             case _:
-                # With one id, owners are not kept, and a layer that has them can't be written over.
-                single = self._workspace.store.ids == "single"
-                origin = redact(_origin(step, self._workspace.store.settings))
-                key = (single, before.layers, before.directory, before.variables, step, origin)
-                with self._without_services(step):
-                    self._add(*_cached(self._workspace, key, step.title, lambda: self._make(step)))
+                # A step's sandboxes start no service, and a step that breaks one has failed.
+                changed = self._stacked(before, *self._made(step, before))
+                serving.check(self._workspace.store, changed, step.title)
+                self.environment = changed
 
     @contextmanager
     def warming(self, pattern: str) -> Iterator[Sandbox]:
@@ -99,27 +102,21 @@ class Executor:
         store.index.add_step(key, layer, [])
         self._add(layer, [])
 
-    @contextmanager
-    def _without_services(self, step: Step) -> Iterator[None]:
-        """A step's sandboxes start no service, and a step that breaks one has failed."""
-        kept = self.environment
-        self.environment = replace(kept, services=())
-        try:
-            yield
-            changed = replace(self.environment, services=kept.services)
-            serving.check(self._workspace.store, changed, step.title)
-            kept = changed
-        finally:
-            self.environment = kept
+    def _made(self, step: _Making, under: Environment) -> _Made:
+        store, under = self._workspace.store, replace(under, services=())
+        # With one id, owners are not kept, and a layer that has them can't be written over.
+        single, origin = store.ids == "single", redact(_origin(step, store.settings))
+        key = (single, under.layers, under.directory, under.variables, step, origin)
+        return _cached(self._workspace, key, step.title, lambda: self._make(step, under))
 
-    def _make(self, step: Apt | Toolchain | PythonPackages | Run) -> _Made:
+    def _make(self, step: _Making, under: Environment) -> _Made:
         workspace, store = self._workspace, self._workspace.store
         # These are imported late, since a rebuild that finds every step cached needs none of them.
         match step:
             case Apt():
                 from forkyard.images import apt
 
-                return apt.install(store, workspace, self.environment, step.packages)
+                return apt.install(store, workspace, under, step.packages)
             case Toolchain():
                 from forkyard.images import toolchain
 
@@ -127,19 +124,22 @@ class Executor:
             case PythonPackages():
                 from forkyard.images import python_packages
 
-                pristine = self._pristine or self.environment
-                return python_packages.install(workspace, self.environment, pristine, step)
+                pristine = replace(self._pristine or under, services=())
+                return python_packages.install(workspace, under, pristine, step)
             case Run():
-                with Sandbox(store, self.environment) as box:
+                with Sandbox(store, under) as box:
                     box.user = step.user
                     commands.check(box, step.title, ["bash", "-ec", step.command])
                     return box.seal(workspace, mtime=MTIME), []
 
     def _add(self, layer: str, packages: list[Package]) -> None:
-        known = {(p.kind, p.name): p for p in (*self.environment.packages, *packages)}
-        self.environment = replace(
-            self.environment,
-            layers=self._workspace.stack(self.environment.layers, layer),
+        self.environment = self._stacked(self.environment, layer, packages)
+
+    def _stacked(self, under: Environment, layer: str, packages: list[Package]) -> Environment:
+        known = {(p.kind, p.name): p for p in (*under.packages, *packages)}
+        return replace(
+            under,
+            layers=self._workspace.stack(under.layers, layer),
             packages=tuple(sorted(known.values())),
         )
 

@@ -24,11 +24,13 @@ def before_source(recipe: Recipe, *steps: Step) -> Recipe:
     return replacing(recipe, checkout, *(s for s in steps if s not in recipe.steps), checkout)
 
 
-def with_apt(recipe: Recipe, packages: Iterable[str]) -> Recipe:
-    """With those of the Debian packages that it doesn't ask for yet."""
+def with_apt(recipe: Recipe, packages: Iterable[str], *, late: bool = False) -> Recipe:
+    """With those of the Debian packages that it lacks: `late` if only the tests need them."""
     asked = {name for step in recipe.steps if isinstance(step, Apt) for name in step.packages}
     new = tuple(sorted(set(packages) - asked))
-    return before_source(recipe, Apt(new)) if new else recipe
+    if not new:
+        return recipe
+    return appending(recipe, Apt(new, apart=True)) if late else before_source(recipe, Apt(new))
 
 
 def with_variables(recipe: Recipe, values: Mapping[str, str], before: Step | None = None) -> Recipe:

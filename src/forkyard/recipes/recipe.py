@@ -23,6 +23,8 @@ class Apt(_Step, frozen=True, tag="apt"):
     """Install Debian packages."""
 
     packages: tuple[str, ...]
+    apart: bool = False
+    """Whether it needs nothing of the project's steps before it, so that projects can share it."""
 
     @property
     def title(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from forkyard.results.outcomes import Cause, Diagnosis, TestResult
 from forkyard.results.report import Report
+from forkyard.results.verdict import is_enough
 
 MEANINGS: dict[Cause, str] = {
     "network": "needs the network, or a server",
@@ -19,7 +20,7 @@ MEANINGS: dict[Cause, str] = {
     "installation": "does not install",
 }
 
-OUT_OF_REACH: tuple[Cause, ...] = ("network", "credential", "gpu", "missing-file", "timeout")
+_OUT_OF_REACH: tuple[Cause, ...] = ("network", "credential", "gpu", "missing-file", "timeout")
 """What no other choice of packages would mend."""
 
 _SIGNS: dict[Cause, str] = {
@@ -28,7 +29,7 @@ _SIGNS: dict[Cause, str] = {
     r"|(?<!Close)Connect(ion)?(Refused)?(Error|Timeout)|Connection (error|refused)|URLError"
     r"|Max retries exceeded|[Cc](ould ?n.t|an ?not|ould not) (connect|resolve|reach)"
     r"|(Failed|Unable) to (connect|resolve|establish)|ServerSelectionTimeout|OfflineMode"
-    r"|LocalEntryNotFound|[Ii]nternet connection|Error while fetching server API",
+    r"|LocalEntryNotFound|(?i:internet connection|the internet)|Error while fetching server API",
     "credential": r"(?i:api[-_ ]?(key|token)|credentials?\b|access[-_ ](key|token)|unauthori[sz]ed"
     r"|authentication ?(error|failed|required))|[A-Z]_(TOKEN|SECRET|PASSWORD|KEY)\b",
     "dependency": r"No module named|cannot open shared object|command not found|DistributionNotF"
@@ -71,6 +72,15 @@ def diagnose(report: Report, flaky: Collection[str] = ()) -> tuple[Diagnosis, ..
         return tuple(Diagnosis(cause_of(line), 0, line) for line in report.interruptions[:1])
     found = (_summary(cause, results) for cause, results in groups.items())
     return tuple(sorted(found, key=lambda diagnosis: -diagnosis.tests))
+
+
+def is_out_of_reach(report: Report) -> bool:
+    """Whether the suite would fall short even if all were mended that a recipe can mend."""
+    groups = diagnose(report)
+    lost = sum(group.tests for group in groups if group.cause in _OUT_OF_REACH)
+    if groups and all(group.cause in _OUT_OF_REACH for group in groups):
+        return True
+    return report.collected and not is_enough(report.ran - lost, report.ran)
 
 
 def _summary(cause: Cause, results: list[TestResult]) -> Diagnosis:

@@ -103,7 +103,15 @@ class Chooser:
         name = lines.name_of(line)
         if not whole and catalogue.is_tool(name) and not self._is_used(name):
             return None
+        if not whole and catalogue.is_heavy(name) and not self._is_worth_gigabytes(name):
+            return None
         return lines.loosen(line) if self.outdated_tools and catalogue.is_test_tool(name) else line
+
+    def _is_worth_gigabytes(self, name: str) -> bool:
+        """Should the tests need it after all, a repair installs it."""
+        modules = self.code.test_imports.required
+        is_imported = any(name in catalogue.likely_packages(module) for module in modules)
+        return is_imported or self.breadth is Breadth.FULL
 
     def _is_used(self, tool: str) -> bool:
         imports = self.code.test_imports

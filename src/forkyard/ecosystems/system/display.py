@@ -4,7 +4,7 @@ import re
 
 from forkyard.ecosystems.rules import Changes, Failure
 from forkyard.recipes import edits
-from forkyard.recipes.recipe import Apt, Recipe, Run, Serve
+from forkyard.recipes.recipe import Recipe, Run, Serve
 
 _DISPLAY = ":99"
 _READY = "/dev/shm/.display"  # Unlike its socket, this is never left over from a fork's parent.
@@ -50,11 +50,11 @@ def virtual_display(failure: Failure) -> Changes:
     if failure.step:
         return
     if found := _QT.search(text) or (may_be_qt and _ABORTED.search(text)):
-        yield found[0], edits.with_apt(_with_display(recipe), _QT_LIBRARIES)
+        yield found[0], _with_display(edits.with_apt(recipe, _QT_LIBRARIES, late=True))
     elif found := _NO_DISPLAY.search(text):
         yield found[0], _with_display(recipe)
 
 
 def _with_display(recipe: Recipe) -> Recipe:
-    recipe = edits.before_source(recipe, Apt(("xvfb",)), _AUTHORITY)
+    recipe = edits.appending(edits.with_apt(recipe, ["xvfb"], late=True), _AUTHORITY)
     return edits.appending(edits.with_variables(recipe, {"DISPLAY": _DISPLAY}), _XVFB)

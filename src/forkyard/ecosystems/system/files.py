@@ -59,7 +59,8 @@ def _changes(failure: Failure, own: tuple[Wording, ...], later: tuple[Wording, .
     plans.append([(need.evidence, need.choices[:2][-1]) for need in required])
     for plan in filter(None, dict.fromkeys(map(tuple, plans))):
         packages = (package for _, choice in plan for package in choice.split())
-        yield "\n".join(evidence for evidence, _ in plan), edits.with_apt(failure.recipe, packages)
+        recipe = edits.with_apt(failure.recipe, packages, late=failure.has_installed)
+        yield "\n".join(evidence for evidence, _ in plan), recipe
 
 
 class _Finder:

@@ -34,7 +34,8 @@ def missing_locale(failure: Failure) -> Changes:
     # With no results, the text may be a skip's evidence that is shown again.
     skips = failure.skips if failure.report.results or failure.step else failure.text
     if match := _NO_LOCALE.search(failure.text) or _SKIPPED_FOR_LOCALE.search(skips):
-        yield match[0].strip(), edits.with_apt(failure.recipe, ["locales-all"])
+        recipe = edits.with_apt(failure.recipe, ["locales-all"], late=failure.has_installed)
+        yield match[0].strip(), recipe
 
 
 def missing_time_zone(failure: Failure) -> Changes:

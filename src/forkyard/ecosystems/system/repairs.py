@@ -4,9 +4,14 @@ from collections.abc import Iterator
 
 from forkyard.ecosystems import rules
 from forkyard.ecosystems.rules import Failure, Repair
-from forkyard.ecosystems.system import files, locales, services
+from forkyard.ecosystems.system import files, hints, locales, services
 
 
 def find(failure: Failure) -> Iterator[Repair]:
     """The changes that the evidence calls for, likeliest first."""
     return rules.apply((*files.RULES, *locales.RULES, *services.RULES), failure)
+
+
+def guess(failure: Failure) -> Iterator[Repair]:
+    """The changes to try once a language's own rules are spent."""
+    return rules.apply(hints.RULES, failure)

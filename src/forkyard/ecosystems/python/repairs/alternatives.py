@@ -25,7 +25,7 @@ _REMOVED_AFTER: dict[Minor, str] = {
     r"|mutable default .* is not allowed",
     (3, 11): r"No module named '(imp|distutils|asyncore|asynchat|smtpd)'|'ImpImporter'"
     r"|has no attribute '(assert(Equals|RaisesRegexp|RegexpMatches|DictContainsSubset))'"
-    r"|has no attribute 'SafeConfigParser'",
+    r"|has no attribute 'SafeConfigParser'|keyword-only argument: 'recursive_guard'",
     (3, 12): r"No module named '(py)?(audioop|cgi|cgitb|crypt|imghdr|pipes|telnetlib|lib2to3)'"
     r"|No module named '(aifc|uu)'",
 }
@@ -90,7 +90,8 @@ def _interpreters(case: Case) -> Iterator[tuple[str, Minor]]:
 
 def _dates(case: Case, request: Request) -> Iterator[tuple[str, datetime]]:
     """Developers work with what they installed when they last touched their lists."""
-    if not (sign := _MISMATCH.search(case.text) or UNBUILDABLE.search(case.complaint)):
+    said = case.log if case.step else "\n".join(case.messages)
+    if not (sign := _MISMATCH.search(said) or UNBUILDABLE.search(case.complaint)):
         return
     declared, dates = case.declared, [request.date]
     lists = [*declared.locks, *declared.environments[:1], *declared.dependencies[:1]]

@@ -12,7 +12,6 @@ from forkyard.ecosystems.python.declarations import Declarations, Minor
 from forkyard.ecosystems.rules import Changes, Failure
 from forkyard.recipes import edits
 from forkyard.recipes.recipe import PythonPackages, PythonProject, Recipe, Step
-from forkyard.results.verdict import judge
 
 
 class Case(Failure):
@@ -50,10 +49,6 @@ class Case(Failure):
     def complaint(self) -> str:
         """A failed installation's log, in one line, since uv wraps its sentences."""
         return " ".join(self.log.split())
-
-    @property
-    def is_verified(self) -> bool:
-        return judge(self.report, optional=False)[0] == "verified"
 
     @property
     def uses_pytest(self) -> bool:

@@ -54,8 +54,7 @@ def missing_module(case: Case) -> Changes:
 @testing
 def advised_package(case: Case) -> Changes:
     """A package's own error names the extra or the package that it lacks."""
-    messages = [*(result.message for result in case.report.failures), *case.report.interruptions]
-    said = "\n".join(line for line in messages if not is_assertion(line))
+    said = "\n".join(line for line in case.messages if not is_assertion(line))
     advice = {match[0]: _advised(case, match) for match in _ADVICE.finditer(said)}
     if advice := {evidence: wanted for evidence, wanted in advice.items() if wanted}:
         yield "\n".join(advice), case.adding(line for each in advice.values() for line in each)

@@ -54,8 +54,7 @@ def missing_variable(case: Case) -> Changes:
 
 
 def _named(case: Case) -> Iterator[tuple[str, str]]:
-    said = [result.message for result in case.report.failures] + list(case.report.interruptions)
-    said += re.findall(r"(?m)^(?:E  +|\w+(?:Error|Exception): )(.*)", case.text)
+    said = case.messages + re.findall(r"(?m)^(?:E  +|\w+(?:Error|Exception): )(.*)", case.text)
     for line in dict.fromkeys(said):
         if key := _KEY.search(line):
             if _is_read(case, key[1]):
