@@ -72,7 +72,7 @@ def test_missing_header(tools, offers, command, packages):
     ("command", "packages"),
     [
         ("gcc -shared -lyaml -lbz2", "libbz2-dev libyaml-dev"),
-        ("python -c 'import ctypes; ctypes.CDLL(\"libGL.so.1\")'", "libgl1"),
+        ("python -c 'import ctypes; ctypes.CDLL(\"libGL.so.1\")'", "libgl1 libglib2.0-0"),
         ("python -c 'import ctypes; ctypes.CDLL(\"libpango-1.0-0\")'", "libpango-1.0-0"),
         ("python -c 'import magic'", "libmagic1"),
         ("python -c 'import cairocffi'", "libcairo2"),

@@ -6,6 +6,8 @@ before it.
 
 import math
 import time
+from collections.abc import Iterable
+from itertools import takewhile
 
 import msgspec
 
@@ -54,9 +56,13 @@ class Search:
         return self._best
 
     def _explore(self, attempt: Attempt) -> None:
+        alternatives = self._repairer.alternatives
+        urgent = takewhile(lambda repair: repair.is_urgent, alternatives(attempt))
+        if attempt.failed_step and self._replan(attempt, urgent):
+            return
         self._repair(attempt)
         if self._is_unsettled(attempt):
-            self._replan(attempt)
+            self._replan(attempt, alternatives(attempt))
 
     def _repair(self, attempt: Attempt) -> None:
         """Try changes to an attempt until one of them leads further. That one tries its own."""
@@ -75,21 +81,22 @@ class Search:
             return True  # Its step may have been got past by leaving out what the tests need.
         return attempt.score == best.score
 
-    def _replan(self, attempt: Attempt) -> None:
+    def _replan(self, attempt: Attempt, alternatives: Iterable[Repair]) -> bool:
         """Try recipes planned anew, each with the attempt's repairs, until one leads further."""
-        for repair in self._repairer.alternatives(attempt):
+        for repair in alternatives:
             anew = Plan(repair.recipe)
             if _state(anew) not in self._alternatives_tried:
                 self._alternatives_tried.add(_state(anew))
                 plan = anew.repaired(repair.rule, repair.evidence, repair.recipe)
                 plan = self._repairer.replay(plan, attempt.plan.repairs)
                 if self._follow(attempt, repair, plan, is_guess=True):
-                    return
+                    return True
+        return False
 
     def _follow(self, parent: Attempt, repair: Repair, plan: Plan, is_guess: bool = False) -> bool:
         """Try a changed plan, and what it leads to. Whether that beat all that came before."""
         change, before = _change(parent.plan, plan), self._best
-        if change in self._refuted_changes or not (attempt := self._try(repair, plan)):
+        if change in self._refuted_changes or not (attempt := self._try(parent, repair, plan)):
             return False
         is_cure = parent is before and not is_guess and _cures(parent, attempt)
         if attempt.beats(before) or is_cure:
@@ -102,7 +109,7 @@ class Search:
             self._refuted_changes.add(change)
         return self._best.beats(before)
 
-    def _try(self, repair: Repair, plan: Plan) -> Attempt | None:
+    def _try(self, parent: Attempt, repair: Repair, plan: Plan) -> Attempt | None:
         """None if the recipe, or what comes of it, has been seen before."""
         if _state(plan) in self._recipes:
             return None
@@ -116,7 +123,8 @@ class Search:
         except InputError as error:  # Only the first recipe holds what the user asked for.
             progress.step(f"Taking back {repair.rule}: {error.cause}")
             return None
-        if attempt.symptoms in self._symptoms:
+        # An installer stops at whichever failure comes first, so an old one may be back in front.
+        if attempt.symptoms in ({parent.symptoms} if attempt.failed_step else self._symptoms):
             progress.step(f"Taking back {repair.rule}, which changed nothing")
             return None
         self._symptoms.add(attempt.symptoms)

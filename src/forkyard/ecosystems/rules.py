@@ -80,6 +80,8 @@ class Repair:
     rule: str
     evidence: str
     recipe: Recipe
+    is_urgent: bool = False
+    """For a recipe planned anew: whether the evidence is so plain that it goes before repairs."""
 
 
 Changes = Iterator[tuple[str, Recipe]]

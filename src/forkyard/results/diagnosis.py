@@ -80,6 +80,9 @@ def is_out_of_reach(report: Report) -> bool:
     lost = sum(group.tests for group in groups if group.cause in _OUT_OF_REACH)
     if groups and all(group.cause in _OUT_OF_REACH for group in groups):
         return True
+    unloaded = (result for result in report.failures if result.id in report.uncollected)
+    if any(cause_of(result.message) in _OUT_OF_REACH for result in unloaded):
+        return True
     return report.collected and not is_enough(report.ran - lost, report.ran)
 
 

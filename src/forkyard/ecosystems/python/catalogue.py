@@ -18,7 +18,7 @@ _TOOLS = re.compile(
     r"|pdbpp|ipython|jupyter|notebook|pyinstaller|asv"
 )
 _HEAVY = re.compile(
-    r"(torch|tensorflow|jax|nvidia|cupy|paddle|mxnet|pytorch).*|pyspark|ray|vllm|triton|timm|peft"
+    r"(torch|tensorflow|jax|nvidia|cupy|cudf|paddle|mxnet|pytorch).*|pyspark|ray|vllm|triton|timm|peft"
     r"|sentence-transformers|accelerate|lightning|flax|openai-whisper|ultralytics|deepspeed"
 )
 _NAMESPACES = re.compile(
@@ -119,6 +119,23 @@ _FIRST_VERSIONS = {
     "werkzeug": "0.1 0.15.5 0.15.5 0.15.5 0.15.5 0.15.5 0.15.5 3.0",
     "django": "1.11.17 2.2 2.2 3.2 3.2 3.2 4.2 5.2",
     "pytest": "3.0 4.6 4.6 6.2.5 6.2.5 7.3.2 7.3.2 8.0",
+    # These have no wheel before then, and take minutes or hours to compile.
+    "aiohttp": "3.4.0 3.7.0 3.7.0 3.8.0 3.8.2 3.9.0 3.10.5 3.13.0",
+    "duckdb": "0.1.0 0.2.1 0.2.3 0.3.2 0.6.0 0.10.0 1.1.1 1.4.2",
+    "faiss-cpu": "1.5.3 1.6.1 1.6.4 1.7.2 1.7.3 1.8.0 1.10.0 1.12.0",
+    "grpcio": "1.13.0 1.24.3 1.33.1 1.41.0 1.49.0 1.59.0 1.66.2 1.75.1",
+    "h5py": "2.8.0 2.9.0 3.0.0 3.6.0 3.8.0 3.10.0 3.12.0 3.15.0",
+    "lxml": "4.2.2 4.4.1 4.5.2 4.6.3 4.9.1 4.9.3 5.3.0 6.0.1",
+    "matplotlib": "2.2.2 3.1.2 3.3.3 3.5.0 3.6.0 3.7.3 3.9.2 3.10.5",
+    "numba": "0.39.0 0.47.0 0.53.0 0.55.0 0.57.0 0.59.0 0.61.0 0.63.0",
+    "onnxruntime": "0.1.2 1.2.0 1.7.0 1.12.0 1.15.0 1.17.0 1.20.0 1.24.1",
+    "psycopg2-binary": "2.7.5 2.8.4 2.8.6 2.9.1 2.9.5 2.9.9 2.9.10 2.9.11",
+    "pyarrow": "0.11.0 0.16.0 3.0.0 6.0.0 10.0.1 14.0.0 18.0.0 22.0.0",
+    "scikit-learn": "0.19.2 0.22 0.24.0 1.0.2 1.1.3 1.3.1 1.5.2 1.7.2",
+    "spacy": "2.0.13 2.2.2 2.3.3 2.3.8 2.3.8 3.7.0 3.8.7 3.8.10",
+    "tensorflow": "1.13.1 2.2.0 2.5.0 2.8.0 2.12.0 2.16.1 2.20.0 2.22.0",
+    "tiktoken": "0.1 0.1.2 0.1.1 0.1.1 0.1.1 0.5.2 0.8.0 0.12.0",
+    "tokenizers": "0.0.2 0.0.2 0.9.4 0.11.5 0.13.2 0.14.0 0.15.1 0.20.4",
 }
 """For packages that are often pinned, about the first release that works on Python 3.7, 3.8..."""
 

@@ -37,12 +37,20 @@ def _merit(job: Job, python: Minor) -> tuple[object, ...]:
     is_for_developers = not job.needs.source.lower().endswith((".yml", ".yaml"))
     return (
         not any("://" in line for line in job.needs.requirements),
+        not _runs_single_files(job),
         is_for_developers and bool(job.needs),
         any(invocation.runner != "other" for invocation in job.invocations),
         -_distance(job, python),
         bool(re.fullmatch(r"(run[-_]|unit[-_]?|py|hatch-)?tests?", job.name)),
         len(job.needs),
         [int(number) for number in re.findall(r"\d{1,9}", " ".join(job.needs.requirements))],
+    )
+
+
+def _runs_single_files(job: Job) -> bool:
+    """Such a job checks one thing, where another runs the suite."""
+    return all(any(word.endswith(".py") for word in i.arguments) for i in job.invocations) and (
+        job.runs("pytest")
     )
 
 

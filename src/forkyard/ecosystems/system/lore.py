@@ -26,6 +26,8 @@ _DEFAULTS = {
     "libreoffice-writer libreoffice-calc": "soffice libreoffice",
     "xvfb xauth": "xvfb-run",
     "libcurl4-openssl-dev libssl-dev": "curl-config",
+    # Whatever draws through OpenGL, as OpenCV and Qt do, asks for GLib next.
+    "libgl1 libglib2.0-0": "libGL.so.1",
     # People name the project, and mean its programs.
     "graphviz": "graphviz",
     "poppler-utils": "poppler",

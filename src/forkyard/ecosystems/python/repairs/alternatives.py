@@ -46,6 +46,8 @@ _MISMATCH = re.compile(
     r"|Pydantic\w+Error): .*|No module named '\w+\.\w.*|binary incompatibility|No solution found"
 )
 _MONTH = timedelta(days=30)
+_MANY_PINS = 4
+"""Of so many, some are bound to be newer than a date that is only guessed."""
 
 
 def find(
@@ -65,7 +67,10 @@ def find(
         for evidence, date in () if request.as_of else _dates(case, request):
             yield evidence, propose(dataclasses.replace(request, as_of=date))[0]
 
-    return rules.apply((another_interpreter, another_date), case)
+    for repair in rules.apply((another_interpreter,), case):
+        is_plain = bool(case.step) and not UNBUILDABLE.match(repair.evidence)
+        yield dataclasses.replace(repair, is_urgent=is_plain)
+    yield from rules.apply((another_date,), case)
 
 
 def _interpreters(case: Case) -> Iterator[tuple[str, Minor]]:
@@ -97,7 +102,9 @@ def _dates(case: Case, request: Request) -> Iterator[tuple[str, datetime]]:
     lists = [*declared.locks, *declared.environments[:1], *declared.dependencies[:1]]
     changes = {needs.source: request.last_change(needs.source) for needs in lists}
     options = [(f"{path} last changed on", date) for path, date in changes.items() if date]
-    options.append(("half a year before the source is", request.date - 6 * _MONTH))
+    listed = (*case.main.requirements, *case.main.constraints, *case.main.expected)
+    if sum("==" in line.partition(";")[0] for line in listed) < _MANY_PINS:
+        options.append(("half a year before the source is", request.date - 6 * _MONTH))
     if (later := request.date + 3 * _MONTH) < datetime.now(UTC) and "import" in sign[0].lower():
         options.append(("three months after the source is", later))
     for why, date in options:

@@ -60,6 +60,7 @@ class Case(Failure):
         main, wanted = self.main, lines.merged(requirements)
         if not (wanted or projects):
             return self.recipe
+        named = set(map(lines.name_of, wanted))
         stated = (*main.constraints, *main.requirements, *main.expected)
         # A line that is asked for with a version overrules what the project said of it.
         overruled = {lines.name_of(line) for line in wanted if lines.loosen(line) != line}
@@ -73,7 +74,7 @@ class Case(Failure):
             main.as_of,
             requirements=wanted,
             constraints=lines.merged(kept),
-            overrides=tuple(o for o in main.overrides if lines.name_of(o) not in overruled),
+            overrides=tuple(line for line in main.overrides if lines.name_of(line) not in named),
             projects=projects,
             later=main.later,
         )

@@ -3,26 +3,23 @@
 import posixpath
 import re
 import shlex
+from itertools import product
 
 from msgspec.structs import replace
 
 from forkyard.ecosystems.python.code import is_peripheral
 from forkyard.ecosystems.python.repairs.case import Case, testing, with_pytest_options
 from forkyard.ecosystems.rules import Changes
+from forkyard.ecosystems.tree import Tree
 from forkyard.recipes import edits
 from forkyard.recipes.recipe import TESTBED, Suite
+from forkyard.results.diagnosis import cause_of
 
 _NO_SETTINGS = re.compile(r"settings are not configured|Apps aren't loaded yet|no Django settings")
 _GENERATORS = re.compile(r"yield tests were removed|'yield' keyword is allowed in fixtures")
 _SAME_NAME = re.compile(r"import file mismatch|use a unique basename|ImportPathMismatchError")
-_NO_FILE = re.compile(r"No such file or directory: '(?:/testbed/)?(?:\./)?([^/'][^']*)'")
-_SCRIPTS = (
-    "runtests.py",
-    "run_tests.py",
-    "run-tests.py",
-    "test*/runtests.py",
-    "test*/run*tests.py",
-)
+_PATH = re.compile(r"(?<![\w./-])(?:/testbed/)?(?:\./)?((?!/)[\w./-]+\.\w+)")
+_SCRIPTS = [f"{folder}run{gap}tests.py" for folder in ("", "test*/") for gap in ("", "_", "-")]
 
 
 @testing
@@ -65,20 +62,26 @@ def same_file_names(case: Case) -> Changes:
 
 @testing
 def working_directory(case: Case) -> Changes:
-    """Tests open files by paths that hold only from the tests' own folder."""
+    """Tests open files by paths that hold only from the folder of the tests, or of their data."""
     suite = case.recipe.suite
     if suite is None or suite.runner != "pytest" or suite.directory != TESTBED:
         return
-    for lack in _NO_FILE.finditer(case.text):
-        for folder in dict.fromkeys(file.folder.path for file in case.code.tests):
-            if folder != "." and case.tree.file(f"{folder}/{lack[1]}"):
-                words = shlex.split(suite.command)
-                paths = [w for w in words[3:] if case.tree.file(w) or case.tree.folder(w)]
-                rest = [word for word in words if word not in paths]
-                whole = [posixpath.relpath(path, folder) for path in paths or ["."]]
-                moved = Suite("pytest", shlex.join(rest + whole), f"{TESTBED}/{folder}")
-                yield lack[0], replace(case.recipe, suite=moved)
+    folders = [file.folder.path for file in case.code.tests]
+    folders += [folder.path for folder in case.tree.folders("test*", "test*/*")]
+    for message in (line for line in case.messages if cause_of(line) == "missing-file"):
+        for path, folder in product(_PATH.findall(message), dict.fromkeys(folders)):
+            if not case.tree.file(path) and case.tree.file(f"{folder}/{path}"):
+                yield message, replace(case.recipe, suite=_run_from(folder, suite, case.tree))
                 return
+
+
+def _run_from(folder: str, suite: Suite, tree: Tree) -> Suite:
+    """The same tests."""
+    words = shlex.split(suite.command)
+    paths = [word for word in words[3:] if tree.file(word) or tree.folder(word)]
+    rest = [word for word in words if word not in paths]
+    moved = [posixpath.relpath(path, folder) for path in paths or ["."]]
+    return Suite("pytest", shlex.join(rest + moved), f"{TESTBED}/{folder}")
 
 
 @testing

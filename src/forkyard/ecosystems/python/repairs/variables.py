@@ -19,7 +19,8 @@ _SETTINGS = re.compile(
 _FIELD = re.compile(r"(?m)^(?:E +)?(\w+)\n(?:E)? +[Ff]ield required")
 _WITHOUT_DEFAULT = re.compile(r"""(?:getenv|environ\.get)\(\s*["'](\w+)["']\s*\)""")
 _NOT_PLACEHOLDERS = re.compile(
-    r"DISPLAY|DJANGO_SETTINGS_MODULE|PYTHON\w*|PYTEST_\w+|(LD|LC|CUDA)_\w+|\w*_HOME|PATH"
+    r"DISPLAY|DJANGO_SETTINGS_MODULE|PYTHON\w*|PYTEST_\w+|(LD|LC|CUDA)_\w+|\w*HOME|PATH"
+    r"|(?i:\w*_proxy)|BASH_ENV|LANG"
 )
 _EXAMPLES = ("*.env*", "env.*", "*/.env.*")
 _BY_NAME = {
@@ -42,15 +43,21 @@ def missing_variable(case: Case) -> Changes:
     """Code insists on a variable. It gets the project's example value, or a placeholder."""
     known = edits.variables(case.recipe)
     named = {
-        name: evidence
-        for name, evidence in _named(case)
-        if name not in known and not _NOT_PLACEHOLDERS.fullmatch(name)
+        name: evidence for name, evidence in _named(case) if name not in known and _may_be_set(name)
     }
     if not named:
         return
     evidence, examples = "\n".join(dict.fromkeys(named.values())), _examples(case)
     values = {name: examples.get(name) or _placeholder(name) for name in named}
+    if named.keys() & examples.keys():  # The example's other variables are likely to be next.
+        others = (name for name in examples if name not in known and _may_be_set(name))
+        whole = {name: examples[name] or _placeholder(name) for name in others}
+        yield evidence, edits.with_variables(case.recipe, whole | values)
     yield evidence, edits.with_variables(case.recipe, values)
+
+
+def _may_be_set(name: str) -> bool:
+    return not _NOT_PLACEHOLDERS.fullmatch(name)
 
 
 def _named(case: Case) -> Iterator[tuple[str, str]]:
