@@ -35,7 +35,7 @@ _SIGNS: dict[Cause, str] = {
     "dependency": r"No module named|cannot open shared object|command not found|DistributionNotF"
     r"|PackageNotFoundError|fixture '\w+' not found|pip install|(is|are) not installed",
     "missing-file": r"FileNotFoundError|No such file or directory|(?i:(file|path|directory)\b.*"
-    r"(does not exist|not found))|unable to open database file",
+    r"(does not exist|not found))|Resource \S+ not found|unable to open database file",
     "timeout": r"^(Timed out|The suite timed out) after|^Never ran$|^Failed: Timeout",
 }
 _ASSERTION = re.compile(r"(AssertionError: )?assert |AssertionError: .* (!=|not found in) ")

@@ -57,7 +57,11 @@ def text(value):
 
 def first_line(value):
     """The start of a value's text, short enough for a message."""
-    return text(value).strip().partition("\n")[0][:_LONGEST_MESSAGE]
+    line, _, rest = text(value).strip().partition("\n")
+    if line.rstrip().endswith("Error:"):  # Its message starts on a later line.
+        later = (each.strip() for each in rest.splitlines() if each.lower() != each.upper())
+        line = line.rstrip() + " " + next(later, "")
+    return line[:_LONGEST_MESSAGE]
 
 
 def describe(error):
