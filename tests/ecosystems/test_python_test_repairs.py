@@ -161,6 +161,17 @@ def test_same_file_names(rules):
     assert rules(files) == ["same-file-names"]
 
 
+def test_relative_imports(rules):
+    files = {"tests/aids.py": "", "tests/a/test_it.py": "from .. import aids" + PASSES}
+    assert rules(files, date="2024-06-01") == ["relative-imports"]
+
+
+def test_root_package(rules):
+    files = {"__init__.py": "import server", "tests/test_it.py": PASSES}
+    files["pytest.ini"] = "[pytest]\ntestpaths = tests"
+    assert rules(files, date="2024-06-01") == ["root-package"]
+
+
 def test_working_directory(rules):
     files = {"tests/data.txt": "", "tests/test_it.py": "open('data.txt')" + PASSES}
     assert rules(files) == ["working-directory"]

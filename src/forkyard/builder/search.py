@@ -32,6 +32,8 @@ class Search:
         self._settings = trials.workspace.store.settings
         self._attempts_left = self._settings.repair_attempts
         self._deadline = math.inf
+        self._dead_ends = 0
+        """How many attempts have installed, and then gone as an earlier one did."""
         self._recipes: set[bytes] = set()
         self._symptoms: set[int] = set()
         self._refuted_changes: set[bytes] = set()
@@ -66,13 +68,15 @@ class Search:
 
     def _repair(self, attempt: Attempt) -> None:
         """Try changes to an attempt until one of them leads further. That one tries its own."""
-        repairer = self._repairer
+        repairer, dead_ends = self._repairer, self._dead_ends
         for repair, sequels in self._memory.arranged(repairer.repairs(repairer.failure(attempt))):
             plan = attempt.plan.repaired(repair.rule, repair.evidence, repair.recipe)
             foreseen = repairer.replay(plan, sequels)
             choices = [foreseen, plan] if foreseen != plan else [plan]
             if any(self._follow(attempt, repair, choice) for choice in choices):
                 return
+            if attempt.failed_step and self._dead_ends > dead_ends:
+                return  # It was got to install, in vain. Another way there would end the same.
 
     def _is_unsettled(self, attempt: Attempt) -> bool:
         """Whether an attempt's failure may be what still holds back the best one."""
@@ -126,6 +130,7 @@ class Search:
         # An installer stops at whichever failure comes first, so an old one may be back in front.
         if attempt.symptoms in ({parent.symptoms} if attempt.failed_step else self._symptoms):
             progress.step(f"Taking back {repair.rule}, which changed nothing")
+            self._dead_ends += not attempt.failed_step
             return None
         self._symptoms.add(attempt.symptoms)
         return attempt

@@ -8,7 +8,7 @@ _UNUSUAL = re.compile(
     r"min(imum|imal)?(deps|vers\w*)?|lowest|oldest|\w*(dev|devel|master|nightly)|\w+main|pre"
     r"|upstream|downstream|pypy\d*|jython|docs?|doctests?|lint\w*|style|typing|types|mypy|bench\w*"
     r"|perf\w*|integration|e2e|examples?|fuzz\w*|release|publish|deploy|wheels?|gpu|cuda"
-    r"|windows|win|macos|osx|emscripten|pyodide"
+    r"|compar\w+|windows|win|macos|osx|emscripten|pyodide"
 )
 _USEFUL_VARIABLES = re.compile(
     r"DJANGO_\w+|PYTHONHASHSEED|PYTHONPATH|TZ|MPLBACKEND|QT_QPA_PLATFORM"
@@ -49,9 +49,10 @@ def _merit(job: Job, python: Minor) -> tuple[object, ...]:
 
 def _runs_single_files(job: Job) -> bool:
     """Such a job checks one thing, where another runs the suite."""
-    return all(any(word.endswith(".py") for word in i.arguments) for i in job.invocations) and (
-        job.runs("pytest")
+    files = (
+        [w for w in each.arguments if re.fullmatch(r"[^*]*\.py", w)] for each in job.invocations
     )
+    return job.runs("pytest") and all(files)
 
 
 def _distance(job: Job, python: Minor) -> float:

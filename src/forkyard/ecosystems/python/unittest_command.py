@@ -19,6 +19,8 @@ def declared(code: Code, job: Job | None) -> Command | None:
         usable = [words for each in job.invocations if (words := _from_invocation(each, code))]
         if len(usable) == 1:
             return usable[0], job.needs.source
+        if paths := _files_named(job, code):
+            return [*_UNITTEST, *paths], job.needs.source
     scripts = code.tree.files("runtests.py", "run_tests.py", "manage.py", "tests/runtests.py")
     for script in scripts if code.tests else []:
         if _starts_django(script, code):
@@ -45,6 +47,16 @@ def inferred(code: Code) -> Command | None:
     else:
         return None
     return [*_UNITTEST, "discover", *options], code.tests[0].path
+
+
+def _files_named(job: Job, code: Code) -> list[str]:
+    """The files of all the job's commands, if each gives unittest only files or their patterns."""
+    patterns = [word for each in job.invocations for word in each.arguments if word != "-v"]
+    if any(each.runner != "unittest" for each in job.invocations):
+        return []
+    found = [code.tree.files(pattern) for pattern in patterns]
+    paths = (code.tree.relative(file.path) for files in found for file in files)
+    return list(dict.fromkeys(paths)) if all(found) else []
 
 
 def _is_importable(folder: str, code: Code) -> bool:

@@ -17,6 +17,7 @@ from forkyard.ecosystems.rules import Failure, Repair
 RULES = (
     *resolving.RULES,
     *building.RULES,
+    runners.root_package,
     *modules.RULES,
     *plugins.RULES,
     *variables.RULES,

@@ -18,6 +18,8 @@ from forkyard.results.diagnosis import cause_of
 _NO_SETTINGS = re.compile(r"settings are not configured|Apps aren't loaded yet|no Django settings")
 _GENERATORS = re.compile(r"yield tests were removed|'yield' keyword is allowed in fixtures")
 _SAME_NAME = re.compile(r"import file mismatch|use a unique basename|ImportPathMismatchError")
+_NO_PARENT = re.compile(r"attempted relative import with no known parent package")
+_ROOT_PACKAGE = re.compile(rf"while importing test module '{TESTBED}/__init__\.py'")
 _PATH = re.compile(r"(?<![\w./-])(?:/testbed/)?(?:\./)?((?!/)[\w./-]+\.\w+)")
 _SCRIPTS = [f"{folder}run{gap}tests.py" for folder in ("", "test*/") for gap in ("", "_", "-")]
 
@@ -61,6 +63,22 @@ def same_file_names(case: Case) -> Changes:
 
 
 @testing
+def relative_imports(case: Case) -> Changes:
+    """Tests import relative to folders that have no `__init__.py`."""
+    if case.uses_pytest and (sign := _NO_PARENT.search(case.text)):
+        yield sign[0], with_pytest_options(case.recipe, "--import-mode=importlib")
+
+
+@testing
+def root_package(case: Case) -> Changes:
+    """pytest imports the `__init__.py` at the top of a plugin, which only its host can load."""
+    if (sign := _ROOT_PACKAGE.search(case.text)) and not case.tree.file("conftest.py"):
+        reached = {result.id.partition("/")[0] for result in case.report.results}
+        if len(reached) == 1 and (folder := case.tree.folder(reached.pop())):
+            yield sign[0], with_pytest_options(case.recipe, f"--confcutdir={TESTBED}/{folder.path}")
+
+
+@testing
 def working_directory(case: Case) -> Changes:
     """Tests open files by paths that hold only from the folder of the tests, or of their data."""
     suite = case.recipe.suite
@@ -97,4 +115,4 @@ def own_runner(case: Case) -> Changes:
         yield script.path, replace(case.recipe, suite=own)
 
 
-RULES = (django_settings, nose_tests, same_file_names, working_directory)
+RULES = (django_settings, nose_tests, same_file_names, relative_imports, working_directory)
