@@ -21,6 +21,9 @@ from forkyard.errors import HostError, InputError
 TRYING = "Trying the repair "
 """How each attempt but the first is announced."""
 
+_LONGEST_DETOUR = 3
+"""How many more repairs than the best plan has, one may take just to install."""
+
 
 class Search:
     """Finds the best recipe that the rules can reach from a plan."""
@@ -58,6 +61,9 @@ class Search:
         return self._best
 
     def _explore(self, attempt: Attempt) -> None:
+        detour = len(attempt.plan.repairs) - len(self._best.plan.repairs)
+        if attempt.failed_step and not self._best.failed_step and detour > _LONGEST_DETOUR:
+            return
         alternatives = self._repairer.alternatives
         urgent = takewhile(lambda repair: repair.is_urgent, alternatives(attempt))
         if attempt.failed_step and self._replan(attempt, urgent):

@@ -23,7 +23,7 @@ from forkyard.images.failure import StepFailed
 from forkyard.images.python_indexes import lacks_dates, needs_pip, raise_if_unreachable, reach
 from forkyard.images.python_plan import Plan, without_plan
 from forkyard.images.python_prefetch import Group, exactly, foreseen, names, prefetch
-from forkyard.images.python_uv import CACHE, PYTHON, Route, UvSandbox, uv_pip
+from forkyard.images.python_uv import CACHE, PYTHON, UNPACKED, Route, UvSandbox, uv_pip
 from forkyard.images.stand_ins import standing_in
 from forkyard.linux import SCRATCH
 from forkyard.recipes.recipe import (
@@ -134,6 +134,7 @@ class _Installation:
                 # uv never deletes its locks.
                 box.run(["find", "/tmp", "-maxdepth", "1", "-name", "uv-*.lock", "-delete"])
                 packages = _installed(box, step)
+                box.borrow(cache, UNPACKED)
                 return box.seal(self._workspace, mtime=MTIME), packages
 
     def _prefetch(self, route: Route, groups: list[Group]) -> None:

@@ -65,7 +65,7 @@ def prefetch(box: UvSandbox, step: PythonPackages, groups: Sequence[Group]) -> N
     if not lacking:
         return
     sizes.admit(box.store.settings, "Python", _sizes(box, step, lacking))
-    _run(box, [*_installing(step), "--link-mode=symlink"], lacking, shown=True)
+    _run(box, _installing(step), lacking, shown=True)
 
 
 def _from_index(lines: Iterable[str]) -> list[str]:

@@ -21,6 +21,8 @@ from forkyard.store.store import Store
 
 PYTHON = f"{PYTHON_PREFIX}/bin/python"
 CACHE = f"{SCRATCH}/uv-cache"
+UNPACKED = "archive-v0"
+"""The cache's folder of unpacked wheels, whose files uv never writes to again."""
 
 _UV = f"{SCRATCH}/uv"
 _CONFIG = f"{SCRATCH}/uv.toml"
@@ -28,7 +30,7 @@ _VARIABLES = LOGGING | {
     "UV_PYTHON": PYTHON,
     "UV_PYTHON_DOWNLOADS": "never",
     "UV_CACHE_DIR": CACHE,
-    "UV_LINK_MODE": "copy",
+    "UV_LINK_MODE": "symlink",  # See `Sandbox.borrow`.
     "UV_CONFIG_FILE": _CONFIG,
     "UV_NO_PROGRESS": "1",
     # Bytecode records its source's time, which sealing changes.

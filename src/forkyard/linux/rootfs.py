@@ -3,7 +3,7 @@
 import os
 import stat
 
-from forkyard.linux import SCRATCH, syscalls
+from forkyard.linux import MOUNT, SCRATCH, syscalls
 from forkyard.linux.syscalls import MS_NODEV, MS_NOEXEC, MS_NOSUID
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
@@ -60,7 +60,10 @@ def enter(
     # What comes from the host is picked up first and put down after the pivot, so that no link in
     # a layer is ever resolved on the host.
     os.chdir(layers_folder)
-    trees = [(_pick_up(source, access, folder), inside) for source, inside, access in mounts]
+    trees = [
+        (_pick_up(source, access, f"{folder}/{MOUNT}{number}"), inside)
+        for number, (source, inside, access) in enumerate(mounts)
+    ]
     _mount_overlay(layers, folder)
     os.chdir(folder)
     syscalls.become_root_folder()
@@ -78,8 +81,7 @@ def limit_shared_memory(size: int) -> None:
     syscalls.mount("tmpfs", "/dev/shm", MS_NOSUID | MS_NODEV, f"size={size}")
 
 
-def _pick_up(source: str, access: str, folder: str) -> int:
-    place = f"{folder}/{os.urandom(6).hex()}"
+def _pick_up(source: str, access: str, place: str) -> int:
     if access == "layers":
         os.mkdir(place)
         syscalls.mount("overlay", place, MS_NODEV, f"lowerdir={source},{_OVERLAY_OPTIONS}")

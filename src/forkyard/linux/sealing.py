@@ -10,6 +10,7 @@ import errno
 import hashlib
 import os
 import stat
+from collections import Counter
 from collections.abc import Iterator
 
 from forkyard.linux import syscalls
@@ -35,9 +36,10 @@ def seal(root: str, layers: str, pool: str, mtime: int | None) -> tuple[str, int
     shareable: dict[str, str] = {}
     first_names: dict[int, str] = {}
     entries = list(_walk(root))
+    names = Counter(status.st_ino for _, status in entries)
     hashed = _hash_large_files(entries)
     for path, status in entries:
-        if mtime is not None:
+        if mtime is not None and status.st_mtime_ns != mtime * 10**9:
             os.utime(path, (mtime, mtime), follow_symlinks=False)
             status = os.lstat(path)
         name = path[len(root) :]
@@ -46,7 +48,7 @@ def seal(root: str, layers: str, pool: str, mtime: int | None) -> tuple[str, int
         identity = _identify(path, status, name, first_name, hashed.get(path))
         digest.update(identity.encode())
         size += status.st_size if regular and first_name == name else 0
-        if regular and status.st_nlink == 1:
+        if regular and names[status.st_ino] == 1:
             shareable[name] = f"{pool}/{identity}"
     layer = digest.hexdigest()[:ID_LENGTH]
     if not os.path.exists(f"{layers}/{layer}"):
@@ -109,7 +111,10 @@ def _content(path: str, status: os.stat_result) -> bytes:
 def _share(root: str, name: str, layers: str, record: str) -> bool:
     """Swap a file for the equal one of an earlier layer, if that is still there."""
     try:
-        os.link(f"{layers}/{os.readlink(record)}{name}", f"{root}.link")
+        earlier = f"{layers}/{os.readlink(record)}{name}"
+        if os.path.samefile(earlier, root + name):
+            return True
+        os.link(earlier, f"{root}.link")
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.EINVAL, errno.EMLINK):
             return False

@@ -12,12 +12,14 @@ from typing import NamedTuple, Self
 import msgspec
 
 from forkyard.errors import InputError, SandboxClosed
+from forkyard.linux import MOUNT
 from forkyard.linux.client import SandboxUnavailable
 from forkyard.sandbox import files
 from forkyard.sandbox.connection import Connection
 from forkyard.sandbox.inputs import (
     Bind,
     Mount,
+    Throwaway,
     check_hostname,
     check_timeout,
     checked_mount,
@@ -156,6 +158,15 @@ class Sandbox(Runner):
             if only:
                 self.store.launcher.as_owner("layers.keep_only", str(self._writable.upper), only)
             return workspace.seal(self._writable.upper, mtime=mtime)
+
+    def borrow(self, cache: Throwaway, unchanging: str) -> None:
+        """End all processes, and swap links into a mount for files. See `linux/borrowing.py`."""
+        self.connection.end()
+        places = [mount.inside for mount in (*self.link.mounts, *self.options.mounts)]
+        upper, number = self._writable.upper, places.index(cache.inside)
+        stack = [os.fspath(cache.host), f"{upper.parent}/{MOUNT}{number}/upper"]
+        arguments = str(upper), cache.inside, stack, unchanging
+        self.store.launcher.as_owner("borrowing.replace_links", *arguments)
 
     def own_variables(self) -> dict[str, str]:
         """The exported variables as they would be if nothing had been lent."""

@@ -43,7 +43,8 @@ _NEWER_SYNTAX = re.compile(r"SyntaxError: (invalid syntax|expected '\(')")
 _OTHER_WHEELS = re.compile(r"wheels for `\S+` \S+ with the following Python \w+ tags?: ([^.]*)")
 _MISMATCH = re.compile(
     r"(?m)\b(?:ImportError|AttributeError|TypeError|\w*(?:Deprecation|Future|Removed)\w*Warning"
-    r"|Pydantic\w+Error): .*|No module named '\w+\.\w.*|binary incompatibility|No solution found"
+    r"|Pydantic\w+Error): (?!cannot import .*\(/testbed/).*"
+    r"|No module named '\w+\.\w.*|binary incompatibility|No solution found"
 )
 _MONTH = timedelta(days=30)
 _MANY_PINS = 4

@@ -7,7 +7,6 @@ from forkyard.ecosystems.python.repairs.case import Case, testing
 from forkyard.ecosystems.rules import Changes
 from forkyard.recipes import edits
 
-_NAME = r"[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+"
 _ABOUT_A_VARIABLE = re.compile(
     r"(?i)environ|env\.? ?var|\.env\b|not (?:set|found|defined|provided|configured)|missing|unset"
     r"|must be (?:set|provided)|required|please (?:set|provide|add)|KeyError|UndefinedValue"
@@ -68,8 +67,9 @@ def _named(case: Case) -> Iterator[tuple[str, str]]:
                 yield key[1], key[0]
         elif _ABOUT_A_VARIABLE.search(line) and not line.startswith(("assert", "Assertion")):
             is_explicit = bool(re.search(r"(?i)environ|env\.? ?var", line))
-            names = re.findall(rf"\b{_NAME}\b", line)
-            yield from ((name, line) for name in names if is_explicit or _is_read(case, name))
+            for name in re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", line):
+                if (is_explicit and "_" in name) or _is_read(case, name):
+                    yield name, line
         elif "You must specify a region" in line:
             yield "AWS_DEFAULT_REGION", line
     for fields in _SETTINGS.findall(case.text):
