@@ -1,5 +1,6 @@
 """The repair loop, its findings and its memory, in real builds."""
 
+import os
 import shutil
 import subprocess
 
@@ -177,8 +178,8 @@ class TestMemory:
         for day in (1, 2, 3):
             commit(PROJECT | CHAIN | {f"test_{day}.py": PASSES}, f"2020-09-0{day}")
             stacks.append(store.index.find(name).environment.layers)
-        shared = set(stacks[1]) & set(stacks[2]) - set(stacks[0])
-        assert any(list((store.layers / layer).glob("**/pytest/__init__.py")) for layer in shared)
+        shared = os.path.commonprefix(stacks[1:])
+        assert list((store.layers / shared[-1]).glob("**/pytest/__init__.py"))
 
     def test_the_users_interpreter_stands(self, tmp_path, name, commit):
         commit(PROJECT | {"test_it.py": "import zoneinfo" + PASSES}, "2021-09-01")

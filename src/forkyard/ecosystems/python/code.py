@@ -143,10 +143,17 @@ class Code:
         return imports
 
     @cached_property
+    def submodules(self) -> set[str]:
+        """The names of git submodules' folders, which may be empty."""
+        listing = "".join(map(self.text, self.tree.files(".gitmodules")))
+        paths = re.findall(r"(?m)^[ \t]*path *= *(.*\S)", listing)
+        return {path.rpartition("/")[2] for path in paths}
+
+    @cached_property
     def _own_modules(self) -> set[str]:
         """Names that the tree or the standard library provides at the top level."""
         packages = {file.folder.path for file in self.files if file.name == "__init__.py"}
-        own = set(sys.stdlib_module_names)
+        own = {*sys.stdlib_module_names, *self.submodules}
         for file in self.files:
             path = file.path.removesuffix(".py")
             while (parent := path.rpartition("/")[0]) in packages:

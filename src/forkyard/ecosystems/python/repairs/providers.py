@@ -84,9 +84,8 @@ def _holds(case: Case, name: str, module: str) -> bool:
 def is_own(case: Case, top: str) -> bool:
     """Whether a top-level module is in the source, or has the name of the project or a part."""
     checkout = next(step for step in case.recipe.steps if isinstance(step, Checkout))
-    submodules = (file.text() for file in case.tree.files(".gitmodules"))
-    paths = [checkout.reference, *re.findall(r"(?m)^\s*path *= *(.*\S)", "\n".join(submodules))]
-    names = {lines.normalise(posixpath.basename(p).removesuffix(".git")) for p in paths}
+    origin = posixpath.basename(checkout.reference).removesuffix(".git")
+    names = set(map(lines.normalise, [origin, *case.code.submodules]))
     names |= {case.declared.name or "", *case.declared.siblings}
     is_named = names.intersection(catalogue.guesses(top)) - declared_lines(case).keys()
     is_sibling = any(name in case.declared.siblings for name in catalogue.guesses(top))
