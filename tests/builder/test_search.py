@@ -1,8 +1,8 @@
 """The repair loop, its findings and its memory, in real builds."""
 
-import os
 import shutil
 import subprocess
+from itertools import takewhile
 
 import pytest
 from python_projects import build, write
@@ -178,8 +178,9 @@ class TestMemory:
         for day in (1, 2, 3):
             commit(PROJECT | CHAIN | {f"test_{day}.py": PASSES}, f"2020-09-0{day}")
             stacks.append(store.index.find(name).environment.layers)
-        shared = os.path.commonprefix(stacks[1:])
-        assert list((store.layers / shared[-1]).glob("**/pytest/__init__.py"))
+        under_source = takewhile(lambda id: not (store.layers / id / "testbed").exists(), stacks[2])
+        *_, packages = under_source
+        assert packages in stacks[1] and list((store.layers / packages).glob("**/pytest"))
 
     def test_the_users_interpreter_stands(self, tmp_path, name, commit):
         commit(PROJECT | {"test_it.py": "import zoneinfo" + PASSES}, "2021-09-01")
