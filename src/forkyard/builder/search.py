@@ -17,6 +17,7 @@ from forkyard.builder.memory import Memory
 from forkyard.builder.repairing import Repairer
 from forkyard.ecosystems.rules import Repair
 from forkyard.errors import HostError, InputError
+from forkyard.results.diagnosis import is_out_of_reach
 
 TRYING = "Trying the repair "
 """How each attempt but the first is announced."""
@@ -82,14 +83,17 @@ class Search:
             if any(self._follow(attempt, repair, choice) for choice in choices):
                 return
             if attempt.failed_step and self._dead_ends > dead_ends:
-                return  # It was got to install, in vain. Another way there would end the same.
+                return  # It installed in the end, in vain. Another way there would do no better.
 
     def _is_unsettled(self, attempt: Attempt) -> bool:
         """Whether an attempt's failure may be what still holds back the best one."""
         best = self._best
         if attempt.failed_step and best.verification.cause and not best.report.collected:
-            return True  # Its step may have been got past by leaving out what the tests need.
-        return attempt.score == best.score
+            # Its step may have been got past by leaving out what the tests need.
+            return not is_out_of_reach(best.report)
+        made = attempt.plan.repairs
+        is_overcome = attempt is not best and best.plan.repairs[: len(made)] == made
+        return attempt.score == best.score and not is_overcome
 
     def _replan(self, attempt: Attempt, alternatives: Iterable[Repair]) -> bool:
         """Try recipes planned anew, each with the attempt's repairs, until one leads further."""

@@ -20,8 +20,9 @@ RULES = (
     runners.root_package,
     *modules.RULES,
     *plugins.RULES,
-    *variables.RULES,
     *runners.RULES,
+    *variables.RULES,
+    runners.working_directory,
     modules.optional_dependency,
     runners.own_runner,
 )

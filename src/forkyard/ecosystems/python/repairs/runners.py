@@ -115,4 +115,4 @@ def own_runner(case: Case) -> Changes:
         yield script.path, replace(case.recipe, suite=own)
 
 
-RULES = (django_settings, nose_tests, same_file_names, relative_imports, working_directory)
+RULES = (django_settings, nose_tests, same_file_names, relative_imports)
