@@ -9,6 +9,7 @@ from python_projects import build, write
 
 import forkyard
 from forkyard import progress
+from forkyard.builder import attempts
 from forkyard.builder.search import TRYING
 
 pytestmark = pytest.mark.usefixtures("store")
@@ -82,6 +83,18 @@ def test_a_repair_that_wins_nothing_may_lead_to_another_interpreter(tmp_path):
     built = build(tmp_path, PROJECT | {"test_it.py": test + PASSES}, date="2021-09-01")
     assert built.verdict == "verified"
     assert {repair.rule for repair in built.repairs} == {"missing-variable", "another-interpreter"}
+
+
+@pytest.mark.parametrize(("module", "passed"), [("toolz", 2), ("config", 1)])
+def test_a_long_suite_runs_whole_only_once(tmp_path, monkeypatch, module, passed):
+    monkeypatch.setattr(attempts, "HASTE_SECONDS", 0)
+    slow = "import time\ndef test_slow(): time.sleep(3)"
+    files = {"a.py": f"import {module}", "test_a.py": "import a" + PASSES, "test_slow.py": slow}
+    said = []
+    with progress.listening(lambda _, message: said.append(message)):
+        built = build(tmp_path, PROJECT | files)
+    assert built.tests.passed == passed
+    assert sum(" passed" in line and line.startswith("=") for line in said) == 1
 
 
 def test_the_budget_of_attempts(tmp_path, tried, monkeypatch):

@@ -204,6 +204,12 @@ def test_another_interpreter(rules):
     assert rules(files, date="2021-09-01") == ["another-interpreter"]
 
 
+def test_a_release_from_before_the_interpreter_is_not_compiled(store, tmp_path):
+    files = {"requirements.txt": "pytest\nnumpy==1.23.1", ".python-version": "3.12"}
+    built = build(tmp_path, files | {"test_it.py": "import numpy" + PASSES}, date="2024-06-01")
+    assert [r.evidence for r in built.repairs] == ["numpy==1.23.1 has no wheel for Python 3.12"]
+
+
 def test_the_users_interpreter_stands(tmp_path):
     built = build(tmp_path, PROJECT | {"test_it.py": "import zoneinfo" + PASSES}, python="3.8")
     assert (built.verdict, built.repairs) == ("failed", ())

@@ -1,5 +1,6 @@
 """One try of a recipe: its steps, its tests, and how far that got."""
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -18,6 +19,8 @@ from forkyard.results.verdict import is_enough, judge
 from forkyard.sources.source import Source
 from forkyard.store.environment import Environment, Verification
 from forkyard.store.workspace import Workspace
+
+HASTE_SECONDS = 15.0
 
 # Losing a suite that fails is no improvement.
 _RANKS: dict[Verdict, int] = {"failed": 0, "built": 0, "partial": 1, "verified": 2}
@@ -61,6 +64,8 @@ class Attempt:
     def beats(self, other: "Attempt") -> bool:
         """Whether it got further. No verdict is won by losing tests, or kept by skipping most."""
         ours, theirs = self.report, other.report
+        if (ours.is_cut_short or theirs.is_cut_short) and ours.results and theirs.results:
+            return len(ours.uncollected) < len(theirs.uncollected)
         gain = ours.tests.passed - theirs.tests.passed
         # Another interpreter may skip a few, which more passes make up for.
         has_kept_tests = ours.ran >= theirs.ran or (gain > 0 and is_enough(ours.ran, theirs.ran))
@@ -86,8 +91,11 @@ class Trials:
     source: Source
     ecosystem: Ecosystem
 
-    def attempt(self, plan: Plan) -> Attempt:
-        """Execute a plan, and run its tests in a fresh sandbox without network."""
+    def attempt(self, plan: Plan, *, hasty: bool = False) -> Attempt:
+        """Execute a plan, and run its tests in a fresh sandbox without network.
+
+        If `hasty`, a long suite of which a part can't be collected is cut short.
+        """
         executor = Executor(self.workspace, self.base, self.source)
         for step in plan.recipe.steps:
             try:
@@ -97,14 +105,20 @@ class Trials:
                 failed = Verification("failed", error.cause, report.tests, installed=False)
                 return Attempt(plan, executor.environment, failed, report, step)
         suite = plan.recipe.suite
-        report = self._test(executor, suite) if suite else Report()
+        report = self._test(executor, suite, hasty) if suite else Report()
         verdict, cause = judge(report if suite else None, optional=bool(suite and suite.optional))
         if verdict == "built":
             plan = replace(plan, recipe=replace(plan.recipe, suite=None))
         found = Verification(verdict, cause, report.tests, report.seconds)
         return Attempt(plan, executor.environment, found, report)
 
-    def _test(self, executor: Executor, suite: Suite) -> Report:
+    def _test(self, executor: Executor, suite: Suite, hasty: bool) -> Report:
         progress.step(f"Running the tests: {suite.command}")
         with executor.warming(self.ecosystem.compiled) as box, progress.output() as hear:
-            return run_suite(box, suite, settings=box.store.settings, on_output=hear)
+            return run_suite(
+                box,
+                suite,
+                settings=box.store.settings,
+                on_output=hear,
+                seconds_if_uncollected=HASTE_SECONDS if hasty else math.inf,
+            )

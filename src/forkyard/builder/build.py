@@ -77,7 +77,7 @@ def _settle(trials: Trials, proposals: Proposals) -> tuple[Attempt, tuple[Diagno
     repairer = Repairer(proposals, Registries(store))
     memory = Memory(store, repairer)
     search = Search(trials, repairer, memory)
-    best = _search(trials, search, memory, Plan(proposals.recipes[0]))
+    best = _search(search, memory, Plan(proposals.recipes[0]))
     found, diagnosis = best.verification, findings.diagnosis(store, best)
     if found.verdict != "failed" and not search.met_host_error:
         record = msgspec.json.encode(_Settled(best.plan, found.verdict, found.tests, diagnosis))
@@ -85,20 +85,20 @@ def _settle(trials: Trials, proposals: Proposals) -> tuple[Attempt, tuple[Diagno
     return best, diagnosis
 
 
-def _search(trials: Trials, search: Search, memory: Memory, first: Plan) -> Attempt:
+def _search(search: Search, memory: Memory, first: Plan) -> Attempt:
     """Start from the recipe of the project's nearest build, and afresh if that does less well."""
     recalled = None
     if (start := memory.recall()) and start.plan != first:
         progress.step(f"Starting from the build of {start.date:%Y-%m-%d}")
         try:
-            recalled = search.improve(trials.attempt(start.plan))
+            recalled = search.improve(start.plan)
         except InputError as error:
             progress.warn(error.cause)
         if recalled and recalled.score[:2] >= start.expected:
             if not start.is_transplant:
                 memory.learn(recalled)
             return recalled
-    best = search.improve(trials.attempt(first))
+    best = search.improve(first)
     best = recalled if recalled and recalled.beats(best) else best
     memory.learn(best)
     return best

@@ -36,6 +36,7 @@ class Search:
         self._settings = trials.workspace.store.settings
         self._attempts_left = self._settings.repair_attempts
         self._deadline = math.inf
+        self._is_hasty = False
         self._dead_ends = 0
         """How many attempts have installed, and then gone as an earlier one did."""
         self._recipes: set[bytes] = set()
@@ -44,8 +45,16 @@ class Search:
         self._alternatives_tried: set[bytes] = set()
         self._best: Attempt
 
-    def improve(self, first: Attempt) -> Attempt:
-        """The attempt that got furthest."""
+    def improve(self, plan: Plan) -> Attempt:
+        """The attempt that got furthest. Long suites run whole once they collect, or never will."""
+        self._is_hasty = self._attempts_left > 0
+        self._go_on_from(self._trials.attempt(plan, hasty=self._is_hasty))
+        if self._best.report.is_cut_short:
+            self._is_hasty = False
+            self._go_on_from(self._trials.attempt(self._best.plan))
+        return self._best
+
+    def _go_on_from(self, first: Attempt) -> None:
         self._best = first
         self._deadline = min(self._deadline, time.monotonic() + self._settings.repair_seconds)
         self._recipes.add(_state(first.plan))
@@ -55,11 +64,10 @@ class Search:
         except _Spent as limit:
             progress.warn(f"No more repairs are tried: the setting {limit} is used up.")
         except HostError as error:
-            if not self._best.report.tests.passed:
+            if not self._best.report.results:
                 raise
             self.met_host_error = True
             progress.warn(f"No more repairs are tried. {error.cause}")
-        return self._best
 
     def _explore(self, attempt: Attempt) -> None:
         detour = len(attempt.plan.repairs) - len(self._best.plan.repairs)
@@ -133,7 +141,7 @@ class Search:
         self._attempts_left -= 1
         progress.step(f"{TRYING}{repair.rule}, for: {repair.evidence}")
         try:
-            attempt = self._trials.attempt(plan)
+            attempt = self._trials.attempt(plan, hasty=self._is_hasty)
         except InputError as error:  # Only the first recipe holds what the user asked for.
             progress.step(f"Taking back {repair.rule}: {error.cause}")
             return None
@@ -154,6 +162,9 @@ def _cures(parent: Attempt, attempt: Attempt) -> bool:
     """Whether a repair that wins no test has at least moved a broken build to its next trouble."""
     is_broken = parent.failed_step or not parent.report.collected or not parent.report.finished
     has_more_errors = 0 < len(parent.report.uncollected) < len(attempt.report.uncollected)
+    if parent.report.is_cut_short or attempt.report.is_cut_short:
+        errors = attempt.report.collection_errors
+        return bool(is_broken and errors - parent.report.collection_errors) and not has_more_errors
     return bool(is_broken) and attempt.score == parent.score and not has_more_errors
 
 

@@ -1,5 +1,6 @@
 """Runs a suite in a sandbox, and starts it again past a test that hangs or kills its runner."""
 
+import math
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -29,17 +30,22 @@ def run_suite(
     *,
     settings: Settings,
     on_output: Callable[[bytes], None] | None = None,
+    seconds_if_uncollected: float = math.inf,
 ) -> Report:
     """Run the suite, or just the tests named by `ids` and those under them.
 
     Whatever the tests do is a result. Raises InputError for an id that names nothing in the suite.
+    A run that is cut short by `seconds_if_uncollected` reports only what could not be collected.
     """
     started = time.monotonic()
     selected = _selection(ids, suite)
     tally, console = Tally(), Console(on_output)
-    deadline = started + settings.suite_timeout
-    watcher = Watcher(box, suite, tally, console, settings.test_timeout, deadline)
+    deadlines = started + settings.suite_timeout, started + seconds_if_uncollected
+    watcher = Watcher(box, suite, tally, console, settings.test_timeout, *deadlines)
     ending, interruptions = _run_to_the_end(watcher, selected, settings)
+    if ending == "uncollected":
+        errors = tuple(result for result in tally.final() if result.id in tally.uncollected)
+        return Report(errors, tuple(tally.uncollected), log=console.text(), is_cut_short=True)
     if interruptions:
         _account_for_unseen(selected, tally)
     else:
@@ -71,7 +77,7 @@ def _run_to_the_end(
     for _ in range(_MOST_STARTS):
         known = len(tally.results)
         ending = watcher.run(Plan(selected, tally.done(), tuple(tally.abandoned)))
-        if not _fell_short(ending, watcher.suite, tally):
+        if ending == "uncollected" or not _fell_short(ending, watcher.suite, tally):
             break
         what_happened = _describe(ending, tally, settings)
         culprits = tally.blame(what_happened)

@@ -21,7 +21,7 @@ from forkyard.sandbox.sandbox import Sandbox
 
 _POLL_SECONDS = 0.25
 
-Ending = int | Literal["hung", "overtime", "damaged"]
+Ending = int | Literal["hung", "overtime", "damaged", "uncollected"]
 """An exit status, or why the command was stopped."""
 
 
@@ -37,6 +37,8 @@ class Watcher:
     """How many seconds may pass without progress."""
     deadline: float
     """When to stop in any case, by `time.monotonic`."""
+    deadline_if_uncollected: float
+    """When to stop if something could not be collected."""
 
     def run(self, plan: events.Plan) -> Ending:
         """Run the command once. Nothing that it started, and nothing injected, is left."""
@@ -83,6 +85,9 @@ class Watcher:
                 return "damaged"
             if now > self.deadline:
                 return "overtime"
+            is_broken = self.tally.uncollected and self.tally.position.collected
+            if is_broken and now > self.deadline_if_uncollected:
+                return "uncollected"
             if now - last_progress > self.patience:
                 return "hung"
         return result.exit_code

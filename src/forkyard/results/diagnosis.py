@@ -29,7 +29,8 @@ _SIGNS: dict[Cause, str] = {
     r"|(?<!Close)Connect(ion)?(Refused)?(Error|Timeout)|Connection (error|refused)|URLError"
     r"|Max retries exceeded|[Cc](ould ?n.t|an ?not|ould not) (connect|resolve|reach)"
     r"|(Failed|Unable) to (connect|resolve|establish)|ServerSelectionTimeout|OfflineMode"
-    r"|LocalEntryNotFound|(?i:internet connection|the internet)|Error while fetching server API",
+    r"|LocalEntryNotFound|load it from 'https?:|(?i:internet connection|the internet)"
+    r"|Error while fetching server API",
     "credential": r"(?i:api[-_ ]?(key|token)|credentials?\b|access[-_ ](key|token)|unauthori[sz]ed"
     r"|authentication ?(error|failed|required))|[A-Z]_(TOKEN|SECRET|PASSWORD|KEY)\b",
     "dependency": r"No module named|cannot open shared object|command not found|DistributionNotF"
@@ -80,8 +81,7 @@ def is_out_of_reach(report: Report) -> bool:
     lost = sum(group.tests for group in groups if group.cause in _OUT_OF_REACH)
     if groups and all(group.cause in _OUT_OF_REACH for group in groups):
         return True
-    unloaded = (result for result in report.failures if result.id in report.uncollected)
-    if any(cause_of(result.message) in _OUT_OF_REACH for result in unloaded):
+    if any(cause_of(message) in _OUT_OF_REACH for message in report.collection_errors):
         return True
     return report.collected and not is_enough(report.ran - lost, report.ran)
 

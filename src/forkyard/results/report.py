@@ -18,6 +18,8 @@ class Report(msgspec.Struct, frozen=True):
     seconds: float = 0.0
     deselected: int = 0
     """How many tests the runner's own options left out."""
+    is_cut_short: bool = False
+    """Whether a build stopped it, so as to mend what could not be collected first."""
 
     @property
     def tests(self) -> Counts:
@@ -28,6 +30,12 @@ class Report(msgspec.Struct, frozen=True):
     def failures(self) -> list[TestResult]:
         """The results that are failures or errors."""
         return [result for result in self.results if result.outcome in ("failed", "error")]
+
+    @property
+    def collection_errors(self) -> set[str]:
+        """Why things could not be collected."""
+        unloaded = set(self.uncollected)
+        return {result.message for result in self.results if result.id in unloaded}
 
     @property
     def ran(self) -> int:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from forkyard.ecosystems import rules
 from forkyard.ecosystems.protocol import Request
-from forkyard.ecosystems.python import interpreter, lines
+from forkyard.ecosystems.python import catalogue, interpreter, lines
 from forkyard.ecosystems.python.declarations import Minor
 from forkyard.ecosystems.python.repairs.building import UNBUILDABLE
 from forkyard.ecosystems.python.repairs.case import Case
@@ -39,6 +39,7 @@ _ADDED_IN: dict[Minor, str] = {
     (3, 12): r"SyntaxError: f-string"
     r"|cannot import name '(override|batched)' from '(typing|itertools)'",
 }
+_BUILT = re.compile(r"Failed to build `([\w.-]+==[^\s`]+)`")
 _NEWER_SYNTAX = re.compile(r"SyntaxError: (invalid syntax|expected '\(')")
 _OTHER_WHEELS = re.compile(r"wheels for `\S+` \S+ with the following Python \w+ tags?: ([^.]*)")
 _MISMATCH = re.compile(
@@ -78,6 +79,9 @@ def _interpreters(case: Case) -> Iterator[tuple[str, Minor]]:
     python, text = case.python, case.complaint if case.step else case.text
     if (sign := NEEDS_OTHER_PYTHON.search(text)) and (named := re.search(r"3\.\d+", sign[1])):
         yield sign[0], max(lines.minor(named[0]) or python, (3, python[1] + 1))
+    if (pin := _BUILT.search(text)) and catalogue.predates(pin[1], python):
+        earlier = (v for v in interpreter.available() if not catalogue.predates(pin[1], v))
+        yield f"{pin[1]} has no wheel for Python {lines.dotted(python)}", max(earlier)
     for last, pattern in _REMOVED_AFTER.items():
         if python > last and (sign := re.search(pattern, text)):
             yield sign[0], last
