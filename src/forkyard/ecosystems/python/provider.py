@@ -75,7 +75,7 @@ class Python:
             main,
             requirements=from_index,
             projects=(),
-            expected=(),
+            expected=from_index,
             expected_for_build=(),
             stand_ins={},
         )
