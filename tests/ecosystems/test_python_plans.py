@@ -207,3 +207,28 @@ def test_djangos_runner(tmp_path):
 def test_the_users_command_wins(tmp_path, given, requirements):
     recipe = propose(tmp_path, setup_py(), suite=Suite("command", given))[0]
     assert (recipe.suite.command, packages_of(recipe).requirements) == (given, requirements)
+
+
+def suite_of(folder, script, files):
+    workflow = {".github/workflows/ci.yml": f"jobs: {{test: {{steps: [{{run: '{script}'}}]}}}}"}
+    return propose(folder, workflow | files)[0].suite.command
+
+
+@pytest.mark.parametrize(("other", "paths"), [("e2e", " tests/unit"), ("more", "")])
+def test_a_job_narrows_the_configured_suite_only_by_unusual_folders(tmp_path, other, paths):
+    files = {f"tests/{folder}/test_it.py": "def test_it(): pass" for folder in ("unit", other)}
+    files["pytest.ini"] = "[pytest]\ntestpaths = tests"
+    assert suite_of(tmp_path, "pytest tests/unit", files) == f"python -m pytest{paths}"
+
+
+def test_a_job_may_give_unittest_several_patterns(tmp_path):
+    files = {f"{folder}/test_it.py": "def test_it(): pass" for folder in "abc"}
+    script = "python -m unittest a/test_*.py && python -m unittest b/test_*.py"
+    assert suite_of(tmp_path, script, files) == "python -m unittest a/test_it.py b/test_it.py"
+
+
+@pytest.mark.parametrize(("test", "is_taken"), [("import toolz", False), ("import torch", True)])
+def test_gigabytes_are_planned_only_for_tests_that_import_them(tmp_path, test, is_taken):
+    files = pyproject('optional-dependencies = {test = ["torch"]}')
+    step = packages(tmp_path, files | {"tests/test_it.py": f"{test}\ndef test_it(): pass"})
+    assert ("torch" in step.requirements + step.expected) == is_taken

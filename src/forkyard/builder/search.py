@@ -160,12 +160,14 @@ class _Spent(Exception):
 
 def _cures(parent: Attempt, attempt: Attempt) -> bool:
     """Whether a repair that wins no test has at least moved a broken build to its next trouble."""
-    is_broken = parent.failed_step or not parent.report.collected or not parent.report.finished
-    has_more_errors = 0 < len(parent.report.uncollected) < len(attempt.report.uncollected)
-    if parent.report.is_cut_short or attempt.report.is_cut_short:
-        errors = attempt.report.collection_errors
-        return bool(is_broken and errors - parent.report.collection_errors) and not has_more_errors
-    return bool(is_broken) and attempt.score == parent.score and not has_more_errors
+    before, after = parent.report, attempt.report
+    has_more_errors = 0 < len(before.uncollected) < len(after.uncollected)
+    has_got_past_setup = not before.tests.passed and after.tests.errors < before.tests.errors
+    if has_more_errors or (before.collected and before.finished and not has_got_past_setup):
+        return False
+    if before.is_cut_short or after.is_cut_short:
+        return bool(after.collection_errors - before.collection_errors)
+    return attempt.score == parent.score
 
 
 def _state(plan: Plan) -> bytes:

@@ -4,7 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from pathlib import PurePosixPath
 
+from forkyard.ecosystems.python import jobs
 from forkyard.ecosystems.python.code import Code, has_default_name
 from forkyard.ecosystems.python.declarations import Declarations, Job
 from forkyard.ecosystems.tree import Tree
@@ -26,12 +28,19 @@ def compose(declared: Declarations, code: Code, job: Job | None) -> tuple[list[s
     options, paths = _from_job(named, code.tree) if named else ([], [])
     configured = settings.get("testpaths", []) + settings.get("addopts", [])
     if code.tree.folders(*configured) or code.tree.files(*settings.get("testpaths", [])):
-        paths = paths if "--doctest-modules" in options else []
+        paths = paths if "--doctest-modules" in options or _is_the_suite(paths, code) else []
     elif not paths and not (named and named.directory == "."):
         paths = [] if "--doctest-modules" in configured else _test_paths(code)
     if "python_files" not in settings and (patterns := _patterns(code, named is not None)):
         options += ["-o", f"python_files={' '.join(patterns)}"]
     return ["python", "-m", "pytest", *options, *paths], _source(declared, code, named)
+
+
+def _is_the_suite(paths: list[str], code: Code) -> bool:
+    """Whether a job leaves out tests, and only those in folders such as `e2e` or `integration`."""
+    tests = (PurePosixPath(code.tree.relative(file.path)) for file in code.tests)
+    others = [test for test in tests if not any(map(test.is_relative_to, paths))]
+    return bool(others) and all(any(map(jobs.is_unusual, test.parent.parts)) for test in others)
 
 
 def _source(declared: Declarations, code: Code, job: Job | None) -> str:

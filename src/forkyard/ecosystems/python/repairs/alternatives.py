@@ -91,11 +91,16 @@ def _interpreters(case: Case) -> Iterator[tuple[str, Minor]]:
     if sign := _OTHER_WHEELS.search(text):
         if minors := [int(minor) for minor in re.findall(r"`cp3(\d+)", sign[1])]:
             yield sign[0], (3, min(minors, key=lambda minor: abs(minor - python[1])))
-    elif python > (3, 7) and (sign := UNBUILDABLE.search(text)):
+    elif python > (3, 7) and not _has_moved(case) and (sign := UNBUILDABLE.search(text)):
         yield sign[0], (3, python[1] - 1)
     elif python[0] == 3 and (sign := _NEWER_SYNTAX.search(text)):
         known = (v for v in interpreter.available() if interpreter.released(v) < case.main.as_of)
         yield sign[0], max([python, *known])
+
+
+def _has_moved(case: Case) -> bool:
+    """One step back is worth a try on weak evidence, but not one after another."""
+    return any(reason.choice == "another-interpreter" for reason in case.recipe.reasons)
 
 
 def _dates(case: Case, request: Request) -> Iterator[tuple[str, datetime]]:
