@@ -137,6 +137,12 @@ def test_missing_variable(tmp_path):
         assert box.run("echo $APP_PORT $SHOP_MODE").stdout == "8000 demo\n"
 
 
+def test_an_example_file_gives_all_its_variables_at_once(rules):
+    app = "from os import environ\nenviron['ONE']\nassert environ['A_KEY'] and not environ['TWO']"
+    example = b"\xef\xbb\xbfONE = 1\r\nexport TWO=\r\nA_KEY=<yours>\r\n"
+    assert rules(using("os") | {"app.py": app, ".env.sample": example}) == ["missing-variable"]
+
+
 def test_django_settings(rules):
     files = {
         "requirements.txt": "pytest\ndjango",

@@ -114,7 +114,7 @@ def _describe(ending: Ending, tally: Tally, settings: Settings) -> str:
             return "The test report was damaged"
         case _ if tally.position.problem:
             return f"The test runner gave up ({tally.position.problem})"
-        case _ if 128 < ending < 128 + signal.NSIG:
+        case int() if 128 < ending < 128 + signal.NSIG:
             return f"The test runner was killed ({signal.strsignal(ending - 128)})"
     return f"The test runner exited early (status {ending})"
 

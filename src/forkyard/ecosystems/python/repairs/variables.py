@@ -21,6 +21,7 @@ _NOT_PLACEHOLDERS = re.compile(
     r"DISPLAY|DJANGO_SETTINGS_MODULE|PYTHON\w*|PYTEST_\w+|(LD|LC|CUDA)_\w+|\w*HOME|PATH"
     r"|(?i:\w*_proxy)|BASH_ENV|LANG"
 )
+_SECRET = re.compile(r"KEY|SECRET|TOKEN|PASSWORD")
 _EXAMPLES = ("*.env*", "env.*", "*/.env.*")
 _BY_NAME = {
     r"(DATABASE|DB|SQL\w*)_(URL|URI|DSN)": "sqlite:////tmp/placeholder.sqlite",
@@ -41,16 +42,18 @@ _BY_NAME = {
 def missing_variable(case: Case) -> Changes:
     """Code insists on a variable. It gets the project's example value, or a placeholder."""
     known = edits.variables(case.recipe)
-    named = {
-        name: evidence for name, evidence in _named(case) if name not in known and _may_be_set(name)
-    }
+    named = {name: line for name, line in _named(case) if not known.get(name) and _may_be_set(name)}
     if not named:
         return
     evidence, examples = "\n".join(dict.fromkeys(named.values())), _examples(case)
     values = {name: examples.get(name) or _placeholder(name) for name in named}
     if named.keys() & examples.keys():  # The example's other variables are likely to be next.
         others = (name for name in examples if name not in known and _may_be_set(name))
-        whole = {name: examples[name] or _placeholder(name) for name in others}
+        # An example leaves a secret blank for the user to fill in, and a choice blank on purpose.
+        whole = {
+            name: examples[name] or (_placeholder(name) if _SECRET.search(name) else "")
+            for name in others
+        }
         yield evidence, edits.with_variables(case.recipe, whole | values)
     yield evidence, edits.with_variables(case.recipe, values)
 
