@@ -93,6 +93,15 @@ def test_advised_package(rules):
     assert rules(files) == ["advised-package"]
 
 
+def test_advice_that_names_a_module(rules):
+    app = """
+        import importlib.util
+        if not importlib.util.find_spec("dateutil"):
+            raise ImportError("Try `pip install dateutil.tz`")
+    """
+    assert rules(using("os") | {"app.py": app}) == ["advised-package"]
+
+
 def test_missing_metadata(rules):
     app = {"app.py": "import importlib.metadata\nVERSION = importlib.metadata.version('app')"}
     assert rules(using("os") | app) == ["missing-metadata"]

@@ -34,7 +34,8 @@ _SIGNS: dict[Cause, str] = {
     "credential": r"(?i:api[-_ ]?(key|token)|credentials?\b|access[-_ ](key|token)|unauthori[sz]ed"
     r"|authentication ?(error|failed|required))|[A-Z]_(TOKEN|SECRET|PASSWORD|KEY)\b",
     "dependency": r"No module named|cannot open shared object|command not found|DistributionNotF"
-    r"|PackageNotFoundError|fixture '\w+' not found|pip install|(is|are) not installed",
+    r"|PackageNotFoundError|fixture '\w+' not found|pip install|(is|are) not installed"
+    r"|Is \w+ installed",
     "missing-file": r"FileNotFoundError|No such file or directory|(?i:(file|path|directory)\b.*"
     r"(does not exist|not found))|Resource \S+ not found|unable to open database file",
     "timeout": r"^(Timed out|The suite timed out) after|^Never ran$|^Failed: Timeout",

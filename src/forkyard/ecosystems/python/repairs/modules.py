@@ -150,8 +150,10 @@ def _advised(case: Case, advice: re.Match[str]) -> list[str]:
     top = name.replace("-", "_")
     if providers.is_own(case, top) or providers.is_private(case, top):
         return []
-    exists = case.registries.python_modules(name, case.main.as_of)
-    return [providers.declared_lines(case).get(name, name)] if exists else []
+    if case.registries.python_modules(name, case.main.as_of):
+        return [providers.declared_lines(case).get(name, name)]
+    # Lazy importers put the module's name there.
+    return list(_provided(case, [advice[1] or advice[3]], heavy=True).values())
 
 
 def _other_package(case: Case, folder: str) -> str | None:

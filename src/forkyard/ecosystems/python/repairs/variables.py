@@ -32,7 +32,8 @@ _BY_NAME = {
     r"PORT$": "8000",
     r"REGION(_NAME)?$": "us-east-1",
     r"EMAIL$": "placeholder@example.org",
-    r"(DIR|FOLDER|PATH|ROOT)$": "/tmp",
+    r"(DIR|FOLDER|ROOT)$": "/tmp",
+    r"(PATH|FILE)$": "/tmp/placeholder",
     r"(_ID|SIZE|COUNT|LIMIT|TIMEOUT|SECONDS|MINUTES|DAYS|RETRIES)$|^(MAX|MIN|NUM)_": "1",
     r"DEBUG$|^(USE|ENABLE|IS)_|ENABLED$": "false",
 }
