@@ -79,6 +79,8 @@ def test_a_folder_from_build_to_edit(tmp_path, name):
         "tests": tests,
         "repairs": [],
         "cause": None,
+        "diagnosis": [],
+        "left_out": [],
     }
     assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
 
@@ -135,7 +137,8 @@ def test_verdicts_keep_a_usable_environment(tmp_path, name, changes, status, ver
     assert cli("run", name, "--", "python", "-c", "import tiny").returncode == 0
 
 
-def test_a_failed_install_is_kept_for_a_look(tmp_path, name):
+def test_a_failed_install_is_kept_for_a_look(tmp_path, name, monkeypatch):
+    monkeypatch.setenv("FORKYARD_REPAIR_ATTEMPTS", "0")
     changes = {"setup.py": "raise RuntimeError('needs a licence key')"}
     status, built = build(project(tmp_path, changes), "--name", name)
     assert (status, built["verdict"], built["collected"]) == (1, "failed", False)
