@@ -109,7 +109,8 @@ def test_no_editable_install(rules):
 
 def test_unbuildable_project(store, tmp_path):
     broken = setup_py("install_requires=['six'], long_description=open('MISSING').read()")
-    built = build(tmp_path, APP | broken)
+    assert build(tmp_path, APP | broken).verdict == "failed"
+    built = build(tmp_path, APP | broken | TEST)
     assert [repair.rule for repair in built.repairs] == ["unbuildable-project"]
     with forkyard.Sandbox(built.name) as box:
         assert box.run("cd / && python -c 'import app, six'").exit_code == 0

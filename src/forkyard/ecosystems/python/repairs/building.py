@@ -73,7 +73,7 @@ def unbuildable_dependency(case: Case, step: PythonPackages) -> StepChanges:
         if (loose := unpinned(step, name)) != step:
             yield failure[0], [loose]
         yield failure[0], [postponed(loose, name, step.as_of + _YEAR)]
-        if (suite := case.recipe.suite) and not suite.optional:
+        if _has_tests(case):
             yield failure[0], [dropped(step, name)]
 
 
@@ -107,9 +107,14 @@ def no_editable_install(case: Case, step: PythonPackages) -> StepChanges:
 @installing
 def unbuildable_project(case: Case, step: PythonPackages) -> StepChanges:
     """The project's packaging is broken, though its code may run where it lies."""
-    if failure := _PROJECT_UNBUILDABLE.search(case.complaint):
+    if _has_tests(case) and (failure := _PROJECT_UNBUILDABLE.search(case.complaint)):
         last_error = re.findall(r"\b\w+Error: .*", case.log)[-1:]
         yield "\n".join([failure[0], *last_error]), _in_place(case, step)
+
+
+def _has_tests(case: Case) -> bool:
+    """Only they can show that doing without a build does no harm."""
+    return bool(case.recipe.suite and not case.recipe.suite.optional)
 
 
 def _in_place(case: Case, step: PythonPackages) -> list[Step]:
