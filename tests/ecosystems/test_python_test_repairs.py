@@ -93,11 +93,12 @@ def test_advised_package(rules):
     assert rules(files) == ["advised-package"]
 
 
-def test_advice_that_names_a_module(rules):
-    app = """
+@pytest.mark.parametrize("words", ["Try `pip install dateutil.tz`", "dateutil is not installed"])
+def test_advice_that_names_a_module(rules, words):
+    app = f"""
         import importlib.util
         if not importlib.util.find_spec("dateutil"):
-            raise ImportError("Try `pip install dateutil.tz`")
+            raise ImportError({words!r})
     """
     assert rules(using("os") | {"app.py": app}) == ["advised-package"]
 

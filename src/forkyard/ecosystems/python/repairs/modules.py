@@ -26,6 +26,9 @@ _ADVICE = re.compile(
     r"""pip3? install (?:-U |--upgrade )?[`'"]?([A-Za-z][\w.-]*\w)(?:\[([\w, -]+)\])?"""
     r"""|Missing optional dependency '([\w.-]+)'"""
 )
+_IN_PROSE = re.compile(
+    r"""\b(\w+)[`'"]? (?:(?:library|package|module) )?is (?:not installed|required|needed)"""
+)
 _NAMES_A_LACK = re.compile(r"(?i)requir|need|install|missing|availab|import|found|without|\bno\b")
 
 
@@ -56,6 +59,9 @@ def advised_package(case: Case) -> Changes:
     """A package's own error names the extra or the package that it lacks."""
     said = "\n".join(line for line in case.messages if not is_assertion(line))
     advice = {match[0]: _advised(case, match) for match in _ADVICE.finditer(said)}
+    for lack in _IN_PROSE.finditer(said):  # Any word may stand there, so no name is guessed.
+        if catalogue.known_package(lack[1]):
+            advice[lack[0]] = list(_provided(case, [lack[1]], heavy=False).values())
     if advice := {evidence: wanted for evidence, wanted in advice.items() if wanted}:
         yield "\n".join(advice), case.adding(line for each in advice.values() for line in each)
 
