@@ -48,7 +48,7 @@ def build(store, row, revision, name):
             steps.append((time.perf_counter(), message))
 
     layers, cache = [store.layers, store.pool], store.home / "cache"
-    before = megabytes(*layers), megabytes(cache)
+    before = megabytes(*layers), megabytes(*layers, cache)
     with progress.listening(listen):
         built = forkyard.build(row.clone, rev=revision, name=name)
     spans = pairwise([*steps, (time.perf_counter(), "")])
@@ -60,7 +60,7 @@ def build(store, row, revision, name):
         seconds=built.seconds,
         building=built.seconds - testing,
         disk=megabytes(*layers) - before[0],
-        cache=megabytes(cache) - before[1],
+        with_downloads=megabytes(*layers, cache) - before[1],
     )
 
 
@@ -77,15 +77,17 @@ def start_afresh(store):
 
 
 def series(store, listed, arguments, images=None):
-    """Sums for each repository's first commit, and for its later ones."""
+    """Sums for first commits and for later ones. Only what installs is set beside Docker."""
     start_afresh(store)
     sums = {"first": Counter(), "later": Counter()}
     for row in listed:
         for number, revision in enumerate(revisions(row, arguments.commits, arguments.apart)):
             name = f"measured-{row.clone.name}-{number}"
             found = build(store, row, revision, name)
-            if images:
-                environment = store.index.find(name).environment
+            environment = store.index.find(name).environment
+            if not environment.verification.installed:
+                found = Counter({key: found[key] for key in ("builds", "attempts", "seconds")})
+            elif images:
                 image = images.imported(environment.layers[:FOUNDATION])
                 before = megabytes(images.folder)
                 found["docker"] = images.build(image, environment)
@@ -108,7 +110,7 @@ def report(on, off):
         print(
             f"| {sums['builds']} {label} | {ours:.0f} s | {theirs:.0f} s | {ours / theirs:.0%}"
             f" | {disk:.0f} MB | {image:.0f} MB | {disk / image:.0%}"
-            f" | {(disk + sums['cache']) / image:.0%} |"
+            f" | {sums['with_downloads'] / image:.0%} |"
         )
 
 

@@ -48,6 +48,12 @@ def test_unreachable_url(rules):
     assert rules(files) == ["unreachable-url"]
 
 
+def test_a_dependencys_own_unusable_pin(rules):
+    part = setup_py("install_requires=['six==0.0.404']")["setup.py"]
+    files = {"requirements.txt": "./part", "part/setup.py": part}
+    assert rules(files) == ["unusable-pin"]
+
+
 def test_unusable_pin(rules):
     assert rules({"requirements.txt": "six==1.99"}) == ["unusable-pin"]
 

@@ -81,7 +81,11 @@ def unreachable_url(case: Case, step: PythonPackages) -> StepChanges:
 def unusable_pin(case: Case, step: PythonPackages) -> StepChanges:
     """A pinned release is gone, or has no file for this system and interpreter."""
     if lack := _NO_USABLE_FILE.search(case.complaint):
-        yield lack[0], [unpinned(step, lines.normalise(lack[1] or lack[2]))]
+        name = lines.normalise(lack[1] or lack[2])
+        loose = unpinned(step, name)
+        yield lack[0], [loose]
+        if name not in map(lines.name_of, loose.overrides):  # The pin may be a dependency's own.
+            yield lack[0], [replace(loose, overrides=(*loose.overrides, name))]
 
 
 @installing
