@@ -30,6 +30,24 @@ def test_equal_trees_are_one_layer_and_equal_files_one_inode(empty_store):
         assert (first / "c").read_text() == "one"
 
 
+def test_a_borrowed_file_has_one_digest_however_often_it_is_sealed(empty_store):
+    def borrow(workspace, file):
+        (root := workspace.new_path()).mkdir()
+        (root / "large").hardlink_to(file)
+        return workspace.store.layers / workspace.seal(root, mtime=0)
+
+    cached = empty_store.cache("uv") / "large"
+    for content in ("a" * 2**18, "b" * 2**18):  # The second is likely to get the first's inode.
+        cached.write_text(content)
+        with empty_store.workspace() as workspace:
+            first, again = borrow(workspace, cached), borrow(workspace, cached)
+            assert first == again == seal(workspace, {"large": content})
+        cached.unlink()
+        empty_store.delete(first)
+    collect(empty_store)
+    assert not os.listdir(empty_store.pool)
+
+
 def test_writing_a_shared_file_changes_no_layer(own_store):
     with forkyard.Sandbox() as box:
         box.run("echo old >/f")

@@ -7,10 +7,18 @@ inodes. The links are a stranger's, so their targets are read through `trees`, w
 import os
 import stat
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from forkyard.linux.copying import NEW_FILE, copy_content, copy_status
 from forkyard.linux.trees import Entry, Folder, Opened
+
+_THREADS = 16
+"""A long link has a block of its own, and freeing that waits for a disk mounted with `discard`."""
+
+_Place = tuple[str, ...]
+_Links = list[tuple[str, str]]
 
 
 def replace_links(root: str, inside: str, cache: list[str], unchanging: str) -> None:
@@ -18,21 +26,25 @@ def replace_links(root: str, inside: str, cache: list[str], unchanging: str) -> 
 
     Only what lies in its folder `unchanging` is shared. Other files are copied.
     """
-    with Folder.root(cache) as top:
-        for place, links in _links_by_target(root, f"{inside}/").items():
-            with ExitStack() as stack:
-                folder = top
-                for name in place:
-                    folder = stack.enter_context(folder.enter(name))
-                for name, path in links:
-                    if (entry := folder.find(name)) and entry.kind == stat.S_IFREG:
-                        os.unlink(path)
-                        _put(entry, path, may_share=place[:1] == (unchanging,))
+    found = _links_by_target(root, f"{inside}/")
+    with Folder.root(cache) as top, ThreadPoolExecutor(_THREADS) as threads:
+        list(threads.map(partial(_replace, top, unchanging), found, found.values()))
 
 
-def _links_by_target(root: str, prefix: str) -> dict[tuple[str, ...], list[tuple[str, str]]]:
+def _replace(top: Folder, unchanging: str, place: _Place, links: _Links) -> None:
+    with ExitStack() as stack:
+        folder = top
+        for name in place:
+            folder = stack.enter_context(folder.enter(name))
+        for name, path in links:
+            if (entry := folder.find(name)) and entry.kind == stat.S_IFREG:
+                os.unlink(path)
+                _put(entry, path, may_share=place[:1] == (unchanging,))
+
+
+def _links_by_target(root: str, prefix: str) -> dict[_Place, _Links]:
     """For each folder of the cache, the names in it that links point at, with those links."""
-    found: dict[tuple[str, ...], list[tuple[str, str]]] = {}
+    found: dict[_Place, _Links] = {}
     for path in _links(root):
         target = os.readlink(path)
         parts = target.removeprefix(prefix).split("/")

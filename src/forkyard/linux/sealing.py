@@ -3,6 +3,8 @@
 For each distinct file, the pool has a symbolic link whose text is the id of a layer that holds it.
 (A hard link would show in every file's link count, and gzip refuses a file with two.) A file's
 identity includes its path, because two paths on one inode would show too: `cp a b` refuses.
+A large file also has a link named by its inode, with its layer and its digest, so that a layer
+which borrows it from a download cache again need not read it.
 """
 
 import contextlib
@@ -20,7 +22,8 @@ from forkyard.linux.trees import attributes, is_opaque
 ID_LENGTH = 32
 
 _CHUNK = 2**20
-_LARGE_FILE = 8 * 2**20
+_LARGE_FILE = 2**17
+_WORTH_THREADS = 16 * 2**20
 _LARGE_HOLES = 64 * 2**20
 """Past this, holes are hashed as places and not as zeros, which could take hours."""
 
@@ -37,7 +40,9 @@ def seal(root: str, layers: str, pool: str, mtime: int | None) -> tuple[str, int
     first_names: dict[int, str] = {}
     entries = list(_walk(root))
     names = Counter(status.st_ino for _, status in entries)
-    hashed = _hash_large_files(entries)
+    large = {p: s for p, s in entries if stat.S_ISREG(s.st_mode) and s.st_size >= _LARGE_FILE}
+    recalled = dict(_recall(large, root, layers, pool))
+    hashed = _hash_on_every_core({p: s for p, s in large.items() if p not in recalled})
     for path, status in entries:
         if mtime is not None and status.st_mtime_ns != mtime * 10**9:
             os.utime(path, (mtime, mtime), follow_symlinks=False)
@@ -45,7 +50,7 @@ def seal(root: str, layers: str, pool: str, mtime: int | None) -> tuple[str, int
         name = path[len(root) :]
         regular = stat.S_ISREG(status.st_mode)
         first_name = first_names.setdefault(status.st_ino, name) if regular else name
-        identity = _identify(path, status, name, first_name, hashed.get(path))
+        identity = _identify(path, status, name, first_name, recalled.get(path) or hashed.get(path))
         digest.update(identity.encode())
         size += status.st_size if regular and first_name == name else 0
         if regular and names[status.st_ino] == 1:
@@ -55,6 +60,9 @@ def seal(root: str, layers: str, pool: str, mtime: int | None) -> tuple[str, int
         for name, record in shareable.items():
             if not _share(root, name, layers, record):
                 _record(record, layer)
+        for path, content in hashed.items():
+            if large[path].st_nlink > 1:
+                _record(f"{pool}/inode-{large[path].st_ino}", f"{layer}/{content.hex()}")
     _restore_folder_times(entries, mtime)
     syscalls.sync_file_system(root)
     return layer, size
@@ -72,11 +80,21 @@ def _walk(root: str) -> Iterator[tuple[str, os.stat_result]]:
                 pending.append(path)
 
 
-def _hash_large_files(entries: list[tuple[str, os.stat_result]]) -> dict[str, bytes]:
-    """Their digests by path, on every core. For small files, threads cost more than they save."""
-    large = {p: s for p, s in entries if stat.S_ISREG(s.st_mode) and s.st_size >= _LARGE_FILE}
-    if len(large) < 2:
-        return {}
+def _recall(
+    files: dict[str, os.stat_result], root: str, layers: str, pool: str
+) -> Iterator[tuple[str, bytes]]:
+    """The digests of those that an earlier layer holds too, and so can't have changed."""
+    for path, status in files.items():
+        with contextlib.suppress(OSError, ValueError):
+            layer, content = os.readlink(f"{pool}/inode-{status.st_ino}").split("/")
+            if os.path.samestat(status, os.lstat(f"{layers}/{layer}{path[len(root) :]}")):
+                yield path, bytes.fromhex(content)
+
+
+def _hash_on_every_core(large: dict[str, os.stat_result]) -> dict[str, bytes]:
+    """Digests by path. For small files, threads cost more than they save."""
+    if sum(status.st_size for status in large.values()) < _WORTH_THREADS:
+        return {path: _content(path, status) for path, status in large.items()}
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
@@ -123,11 +141,11 @@ def _share(root: str, name: str, layers: str, record: str) -> bool:
     return True
 
 
-def _record(record: str, layer: str) -> None:
+def _record(record: str, text: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(record)
     with contextlib.suppress(FileExistsError):
-        os.symlink(layer, record)
+        os.symlink(text, record)
 
 
 def _restore_folder_times(entries: list[tuple[str, os.stat_result]], mtime: int | None) -> None:

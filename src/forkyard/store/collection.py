@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from forkyard.linux import cgroup_places
+from forkyard.linux.sealing import ID_LENGTH
 from forkyard.store.locks import is_held, locked
 from forkyard.store.store import Store
 from forkyard.store.workspace import PINS
@@ -77,5 +78,5 @@ def _sweep_pool(store: Store) -> None:
     with os.scandir(store.pool) as entries:
         for entry in entries:
             with contextlib.suppress(FileNotFoundError):
-                if not entry.is_symlink() or os.readlink(entry.path) not in layers:
+                if not entry.is_symlink() or os.readlink(entry.path)[:ID_LENGTH] not in layers:
                     os.unlink(entry.path)
