@@ -6,6 +6,8 @@ import pytest
 from python_projects import build, pyproject, write
 
 import forkyard
+from forkyard.ecosystems.python.formats import dotenv
+from forkyard.ecosystems.tree import Tree
 
 pytestmark = pytest.mark.usefixtures("store")
 
@@ -151,6 +153,24 @@ def test_an_example_file_gives_all_its_variables_at_once(rules):
     app = "from os import environ\nenviron['ONE']\nassert environ['A_KEY'] and not environ['TWO']"
     example = b"\xef\xbb\xbfONE = 1\r\nexport TWO=\r\nA_KEY=<yours>\r\n"
     assert rules(using("os") | {"app.py": app, ".env.sample": example}) == ["missing-variable"]
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ('V="My shop" # its name', "My shop"),
+        ("V=two words", "two words"),
+        ('V=["http://a", "http://b"]', '["http://a", "http://b"]'),
+        ("V=pass#word", "pass#word"),
+        ("V= # fill this in", ""),
+        ("V=<your key>", ""),
+        ("HOST=db\nnot a setting\nV=redis://${HOST}/0", "redis://db/0"),
+        ("V=${HOME}", ""),
+    ],
+)
+def test_example_values(tmp_path, line, value):
+    write(tmp_path, {".env.example": line, ".env": "V=secret"})
+    assert dotenv.examples(Tree(tmp_path))["V"] == value
 
 
 def test_django_settings(rules):

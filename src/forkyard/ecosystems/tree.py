@@ -47,6 +47,13 @@ class File:
     def text(self) -> str:
         return decode(self.data())
 
+    def text_or_nothing(self) -> str:
+        """For a file that is only evidence: empty if it is too large or can't be read."""
+        try:
+            return self.text()
+        except InputError:
+            return ""
+
     def malformed(self, problem: str, line: int | None = None) -> InputError:
         """The error to raise when this file breaks its format."""
         place = f"{self.path}, line {line}" if line else self.path

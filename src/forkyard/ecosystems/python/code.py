@@ -7,7 +7,6 @@ from functools import cached_property
 
 from forkyard.ecosystems.python import syntax
 from forkyard.ecosystems.tree import File, Tree
-from forkyard.errors import InputError
 
 _MOST_FILES = 1500
 _CHORES = ("setup.py", "noxfile.py", "tasks.py", "fabfile.py")
@@ -92,10 +91,7 @@ class Code:
 
     def text(self, file: File) -> str:
         if file.path not in self._texts:
-            try:
-                self._texts[file.path] = file.text()
-            except InputError:
-                self._texts[file.path] = ""
+            self._texts[file.path] = file.text_or_nothing()
         return self._texts[file.path]
 
     def _is_peripheral(self, file: File) -> bool:

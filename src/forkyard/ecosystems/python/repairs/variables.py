@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from forkyard.ecosystems.python.formats import dotenv
 from forkyard.ecosystems.python.repairs.case import Case, testing
 from forkyard.ecosystems.rules import Changes
 from forkyard.recipes import edits
@@ -22,7 +23,6 @@ _NOT_PLACEHOLDERS = re.compile(
     r"|(?i:\w*_proxy)|BASH_ENV|LANG"
 )
 _SECRET = re.compile(r"KEY|SECRET|TOKEN|PASSWORD")
-_EXAMPLES = ("*.env*", "env.*", "*/.env.*")
 _BY_NAME = {
     r"(DATABASE|DB|SQL\w*)_(URL|URI|DSN)": "sqlite:////tmp/placeholder.sqlite",
     r"REDIS\w*_(URL|URI)": "redis://localhost:6379",
@@ -46,7 +46,7 @@ def missing_variable(case: Case) -> Changes:
     named = {name: line for name, line in _named(case) if not known.get(name) and _may_be_set(name)}
     if not named:
         return
-    evidence, examples = "\n".join(dict.fromkeys(named.values())), _examples(case)
+    evidence, examples = "\n".join(dict.fromkeys(named.values())), dotenv.examples(case.tree)
     values = {name: examples.get(name) or _placeholder(name) for name in named}
     if named.keys() & examples.keys():  # The example's other variables are likely to be next.
         others = (name for name in examples if name not in known and _may_be_set(name))
@@ -94,19 +94,6 @@ def _prefix(case: Case, field: str) -> str:
         if (prefix := re.search(r"""env_prefix\s*=\s*["'](\w+)""", text)) and f" {field}:" in text:
             return prefix[1].upper()
     return ""
-
-
-def _examples(case: Case) -> dict[str, str]:
-    """Values from files such as .env.example. A real .env may hold secrets, and is not read."""
-    files = (
-        f for f in case.tree.files(*_EXAMPLES) if re.search(r"ex|sample|templ|dist|test", f.name)
-    )
-    assignment = r"""(?m)^(?:export +)?(\w+) *= *["']?([^\s"'#$<\0]*)"""
-    return {
-        name: value
-        for file in files
-        for name, value in re.findall(assignment, case.code.text(file))
-    }
 
 
 def _placeholder(name: str) -> str:
