@@ -3,7 +3,7 @@
 For each distinct file, the pool has a symbolic link whose text is the id of a layer that holds it.
 (A hard link would show in every file's link count, and gzip refuses a file with two.) A file's
 identity includes its path, because two paths on one inode would show too: `cp a b` refuses.
-A large file also has a link named by its inode, with its layer and its digest, so that a layer
+A large file also has a link named by its inode, with its place and its digest, so that a layer
 which borrows it from a download cache again need not read it.
 """
 
@@ -41,7 +41,7 @@ def seal(root: str, layers: str, pool: str, mtime: int | None) -> tuple[str, int
     entries = list(_walk(root))
     names = Counter(status.st_ino for _, status in entries)
     large = {p: s for p, s in entries if stat.S_ISREG(s.st_mode) and s.st_size >= _LARGE_FILE}
-    recalled = dict(_recall(large, root, layers, pool))
+    recalled = dict(_recall(large, layers, pool))
     hashed = _hash_on_every_core({p: s for p, s in large.items() if p not in recalled})
     for path, status in entries:
         if mtime is not None and status.st_mtime_ns != mtime * 10**9:
@@ -62,7 +62,8 @@ def seal(root: str, layers: str, pool: str, mtime: int | None) -> tuple[str, int
                 _record(record, layer)
         for path, content in hashed.items():
             if large[path].st_nlink > 1:
-                _record(f"{pool}/inode-{large[path].st_ino}", f"{layer}/{content.hex()}")
+                place = layer + path.removeprefix(root)
+                _record(f"{pool}/inode-{large[path].st_ino}", f"{place} {content.hex()}")
     _restore_folder_times(entries, mtime)
     syscalls.sync_file_system(root)
     return layer, size
@@ -81,13 +82,13 @@ def _walk(root: str) -> Iterator[tuple[str, os.stat_result]]:
 
 
 def _recall(
-    files: dict[str, os.stat_result], root: str, layers: str, pool: str
+    files: dict[str, os.stat_result], layers: str, pool: str
 ) -> Iterator[tuple[str, bytes]]:
     """The digests of those that an earlier layer holds too, and so can't have changed."""
     for path, status in files.items():
         with contextlib.suppress(OSError, ValueError):
-            layer, content = os.readlink(f"{pool}/inode-{status.st_ino}").split("/")
-            if os.path.samestat(status, os.lstat(f"{layers}/{layer}{path[len(root) :]}")):
+            place, content = os.readlink(f"{pool}/inode-{status.st_ino}").rsplit(" ", 1)
+            if os.path.samestat(status, os.lstat(f"{layers}/{place}")):
                 yield path, bytes.fromhex(content)
 
 
@@ -144,7 +145,7 @@ def _share(root: str, name: str, layers: str, record: str) -> bool:
 def _record(record: str, text: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(record)
-    with contextlib.suppress(FileExistsError):
+    with contextlib.suppress(OSError):  # A record only saves work.
         os.symlink(text, record)
 
 
