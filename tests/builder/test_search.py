@@ -113,11 +113,14 @@ def test_the_budget_of_time(tmp_path, tried, monkeypatch):
 
 def test_what_still_fails_is_grouped_by_cause(tmp_path):
     tests = """
-        import socket, sys
+        import socket, subprocess, sys
         def test_network(): socket.create_connection(("example.org", 80))
         def test_wrapped():
             try: test_network()
             except OSError: raise ValueError("no luck")
+        def test_hidden():
+            clone = ["git", "clone", "https://example.invalid/a.git"]
+            assert subprocess.run(clone).returncode == 0
         def test_credential(): raise RuntimeError("Invalid API key")
         def test_gpu(): raise RuntimeError("No CUDA GPUs are available")
         def test_file(): open("/data/weights.bin")
@@ -130,7 +133,7 @@ def test_what_still_fails_is_grouped_by_cause(tmp_path):
         g.cause: [name.partition("_it.py::test_")[2] for name in g.examples]
         for g in built.diagnosis
     } == {
-        "network": ["network", "wrapped"],
+        "network": ["network", "wrapped", "hidden"],
         "credential": ["credential"],
         "gpu": ["gpu"],
         "missing-file": ["file"],

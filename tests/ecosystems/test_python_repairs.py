@@ -2,6 +2,7 @@
 
 import pytest
 from python_projects import TEST, build, pyproject, setup_py
+from web import serving
 
 import forkyard
 
@@ -46,6 +47,16 @@ def test_not_for_this_system(rules, files):
 def test_unreachable_url(rules):
     files = {"requirements.txt": "six\nprivate @ git+file:///nowhere/private.git"}
     assert rules(files) == ["unreachable-url"]
+
+
+def test_a_lost_wheel_of_a_well_known_package_comes_from_the_index(store, tmp_path, monkeypatch):
+    with serving(lambda request: (404, {}, b"")) as url:
+        site = url.replace("127.0.0.1", "localhost")
+        monkeypatch.setenv("FORKYARD_BUILD_ALLOW", site.removeprefix("http://"))
+        listed = f"six @ {site}/six-1.12.0%2Bpatched-py3-none-any.whl"
+        built = build(tmp_path, APP | {"requirements.txt": listed})
+    with forkyard.Sandbox(built.name) as box:
+        assert box.run("python -c 'import six; print(six.__version__)'").stdout == "1.12.0\n"
 
 
 def test_a_dependencys_own_unusable_pin(rules):

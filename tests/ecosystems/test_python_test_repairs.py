@@ -213,6 +213,18 @@ def test_working_directory(rules):
     assert rules(files) == ["working-directory"]
 
 
+def test_setup_py_develop(rules):
+    script = """
+        import shutil, sys, setuptools
+        if "develop" in sys.argv:
+            shutil.copy("models.txt", "shop/models.txt")
+        setuptools.setup(name="shop", packages=["shop"])
+    """
+    test = "import shop\nopen(shop.__path__[0] + '/models.txt')" + PASSES
+    files = {"setup.py": script, "models.txt": "", "shop/__init__.py": "", "test_it.py": test}
+    assert rules(files) == ["setup-py-develop"]
+
+
 def test_own_runner(rules):
     script = """
         import builtins, unittest

@@ -134,6 +134,7 @@ def test_one_repair_has_all_that_a_log_lacks_and_then_the_rival(tools, offers):
         ("requires jq", ["missing-program: jq"]),
         ("ImageMagick is not installed", ["missing-program: imagemagick"]),
         ("libsndfile not found", ["missing-library: libsndfile1"]),
+        ("Failed to load GLFW3 shared library.", ["missing-library: libglfw3"]),
         ("pdflatex not found", []),
         ("no display available", []),
         ("needs symlinks, and click is not installed", []),

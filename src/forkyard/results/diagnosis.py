@@ -32,7 +32,8 @@ _SIGNS: dict[Cause, str] = {
     r"|LocalEntryNotFound|load it from 'https?:|(?i:internet connection|the internet)"
     r"|Error while fetching server API",
     "credential": r"(?i:api[-_ ]?(key|token)|credentials?\b|access[-_ ](key|token)|unauthori[sz]ed"
-    r"|authentication ?(error|failed|required))|[A-Z]_(TOKEN|SECRET|PASSWORD|KEY)\b",
+    r"|authentication ?(error|failed|required)|must specify a region)"
+    r"|[A-Z]_(TOKEN|SECRET|PASSWORD|KEY)\b",
     "dependency": r"No module named|cannot open shared object|command not found|DistributionNotF"
     r"|PackageNotFoundError|fixture '\w+' not found|pip install|(is|are) not installed"
     r"|Is \w+ installed",
@@ -43,6 +44,8 @@ _SIGNS: dict[Cause, str] = {
 _ASSERTION = re.compile(r"(AssertionError: )?assert |AssertionError: .* (!=|not found in) ")
 _MISFIT = re.compile(r"unexpected keyword argument|cannot import name|has no attribute")
 """These quote a name from the code, such as `api_key`."""
+_TRIED_THE_NETWORK = "[tried the network]"
+"""What a reporter adds to the message of a test during which packets went nowhere."""
 _MOST_EXAMPLES = 5
 
 
@@ -59,9 +62,11 @@ def is_assertion(message: str) -> bool:
 
 def cause_of(message: str) -> Cause:
     """What a failure's message points to. Where it shows no other cause, that is the project."""
-    if is_assertion(message) or _MISFIT.search(message):
+    if _MISFIT.search(message):
         return "project"
-    return next((cause for cause, sign in _SIGNS.items() if re.search(sign, message)), "project")
+    signs = {} if is_assertion(message) else _SIGNS
+    fallback: Cause = "network" if message.endswith(_TRIED_THE_NETWORK) else "project"
+    return next((cause for cause, sign in signs.items() if re.search(sign, message)), fallback)
 
 
 def diagnose(report: Report, flaky: Collection[str] = ()) -> tuple[Diagnosis, ...]:

@@ -150,3 +150,14 @@ def test_runs_inside_tests_are_not_reported(any_box):
         "__main__.Outer.test_in_process": "passed",
         "__main__.Outer.test_subprocess": "passed",
     }
+
+
+def test_only_the_test_that_tried_the_network_is_said_to(any_box):
+    tests = """
+        import socket, unittest
+        class It(unittest.TestCase):
+            def test_a(self): self.assertEqual(socket.socket().connect_ex(("192.0.2.1", 80)), 0)
+            def test_b(self): self.fail("its own bug")
+    """
+    said = messages(run(any_box, {"tests/test_it.py": tests}, UNITTEST)).values()
+    assert [message.endswith("[tried the network]") for message in said] == [True, False]

@@ -46,6 +46,7 @@ _SAME_NAME = """
     werkzeug wrapt xarray xmltodict babel blinker dateparser datasets emoji fakeredis graphviz
     gunicorn inflection isodate mongomock netaddr numba openai paramiko peewee plotly polars
     semantic_version semver shapely statsmodels tiktoken tzlocal unidecode watchdog xlrd anthropic
+    accelerate diffusers einops peft safetensors timm torchaudio torchvision transformers
 """
 _OTHER_NAME = {
     "attr": "attrs",
@@ -97,6 +98,7 @@ _OTHER_NAME = {
     "nacl": "pynacl",
     "pptx": "python-pptx",
     "psycopg2": "psycopg2-binary",
+    "quaternion": "numpy-quaternion",
     "pywt": "pywavelets",
     "slugify": "python-slugify",
     "socks": "pysocks",
@@ -168,6 +170,12 @@ def known_package(module: str) -> str | None:
     if module.lower() in _SAME_NAME.split():
         return lines.normalise(module)
     return _OTHER_NAME.get(module)
+
+
+def is_well_known(name: str) -> bool:
+    """Whether the index's package of this name is beyond doubt the one that people mean."""
+    is_listed = name in _OTHER_NAME.values() or known_package(name.replace("-", "_")) == name
+    return is_listed or name in _FIRST_VERSIONS
 
 
 def is_namespace(module: str) -> bool:

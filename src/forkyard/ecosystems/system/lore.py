@@ -28,6 +28,8 @@ _DEFAULTS = {
     "libcurl4-openssl-dev libssl-dev": "curl-config",
     # Whatever draws through OpenGL, as OpenCV and Qt do, asks for GLib next.
     "libgl1 libglib2.0-0": "libGL.so.1",
+    # Qt 6 asks for these in turn.
+    "libegl1 libfontconfig1 libxkbcommon0 libdbus-1-3": "libEGL.so.1",
     # People name the project, and mean its programs.
     "graphviz": "graphviz",
     "poppler-utils": "poppler",

@@ -61,7 +61,7 @@ def _wrapped(registries: Registries, name: str) -> list[str]:
     """Wrappers try the names of every platform: "cairo", "libcairo-2", "libcairo.so.2"."""
     stem = re.sub(r"^lib|(\.\d+)*\.(so[.\d]*|dylib|dll)$", "", name)
     stem = lore.LIBRARY_NAMES.get(stem.lower(), stem)
-    for each in dict.fromkeys((stem, re.sub(r"-\d+$", "", stem))):
+    for each in dict.fromkeys((stem, re.sub(r"-?\d+$", "", stem))):
         found = _files(registries, f"lib{each}.so")
         if packages := _ranked(package for path, package in found if not path.endswith(".so")):
             return packages[:1]

@@ -19,6 +19,7 @@ _RENAMED = {
     "python-graphviz": "graphviz",
     "pytorch": "torch",
     "pytorch-cpu": "torch",
+    "quaternion": "numpy-quaternion",
     "dask-core": "dask",
     "seaborn-base": "seaborn",
 }

@@ -9,6 +9,7 @@ import pytest
 from . import claim
 from .journal import Journal, describe, first_line, text
 from .pytest_selection import Names, Selection
+from .traffic import Traffic
 
 _EXCEPTION = re.compile(r"   [\w.]+(Error|Exception|Exit|Warning|Configured|NotFound)\b")
 _BROKEN_OFF = {2: "it was interrupted", 3: "an internal error", 4: "a usage error"}
@@ -55,6 +56,7 @@ class Reporter(object):
         self._names = names
         self._selection = selection
         self._problem = ""
+        self._traffic = Traffic()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config):
@@ -112,6 +114,7 @@ class Reporter(object):
     def pytest_runtest_protocol(self, item):
         # Files outside the rootdir can share node ids, so the test at hand decides.
         self._names.learn(item)
+        self._traffic.mark()  # Not reached under xdist, whose tests share the counters.
         yield
 
     def pytest_runtest_logstart(self, nodeid):
@@ -120,7 +123,8 @@ class Reporter(object):
     def pytest_runtest_logreport(self, report):
         name, outcome = self._names.of(report.nodeid), _outcome(report)
         if outcome:
-            self._journal.emit("result", id=name, outcome=outcome, message=_message(report))
+            message = self._traffic.noted(_message(report)) if report.failed else _message(report)
+            self._journal.emit("result", id=name, outcome=outcome, message=message)
         if report.when not in ("setup", "call"):
             self._journal.emit("stop", id=name)
 

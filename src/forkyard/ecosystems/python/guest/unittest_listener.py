@@ -3,6 +3,7 @@
 import unittest
 
 from .journal import describe, first_line, text
+from .traffic import Traffic
 from .unittest_selection import class_name, identify, leaves, stands_for_module
 
 _OUTCOMES = {
@@ -24,6 +25,7 @@ class Listener(object):
         self._result = result
         self._patched = []
         self._current = None
+        self._traffic = Traffic()
         self._members = {}
         for test in leaves(suite):
             for scope in (text(type(test).__module__), class_name(type(test))):
@@ -83,6 +85,7 @@ class Listener(object):
         # A test may run others against this same result. They are part of it.
         if self._current is None:
             self._current = test, identify(test)
+            self._traffic.mark()
             self._journal.emit("start", id=self._current[1])
 
     def _stop(self, test):
@@ -100,6 +103,8 @@ class Listener(object):
         if stands_for_module(test) and outcome == "error":
             self._journal.emit("uncollected", id=identify(test), message=_import_error(detail))
             return
+        if self._current and outcome in ("failed", "error"):
+            message = self._traffic.noted(message)
         for name in self._subjects(test):
             self._journal.emit("result", id=name, outcome=outcome, message=message)
 

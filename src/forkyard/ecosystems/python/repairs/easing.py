@@ -38,5 +38,12 @@ def dropped(step: PythonPackages, name: str) -> PythonPackages:
     )
 
 
+def substituted(step: PythonPackages, name: str, specifier: str) -> PythonPackages:
+    """The package comes from the index, in these versions, whoever asks for another."""
+    rest, line = dropped(step, name), name + specifier
+    overrides = (*_others(rest.overrides, name), line)
+    return replace(rest, requirements=(*rest.requirements, line), overrides=overrides)
+
+
 def _others(listed: tuple[str, ...], name: str) -> tuple[str, ...]:
     return tuple(line for line in listed if lines.name_of(line) != name)

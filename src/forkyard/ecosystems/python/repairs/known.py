@@ -23,6 +23,7 @@ RULES = (
     *runners.RULES,
     *variables.RULES,
     runners.working_directory,
+    runners.setup_py_develop,
     modules.optional_dependency,
     runners.own_runner,
 )

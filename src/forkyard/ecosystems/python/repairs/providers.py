@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 
 from forkyard.ecosystems.python import catalogue, lines
 from forkyard.ecosystems.python.code import is_peripheral
+from forkyard.ecosystems.python.repairs.building import UNBUILDABLE
 from forkyard.ecosystems.python.repairs.case import Case
 from forkyard.recipes.recipe import Checkout
 
@@ -38,7 +39,7 @@ def distribution(case: Case, module: str) -> str | None:
         return None
     for line in _candidates(case, module):
         name = lines.name_of(line)
-        if name not in case.installed and _holds(case, name, module):
+        if name not in case.installed and _may_build(case, name) and _holds(case, name, module):
             return line
     return None
 
@@ -69,6 +70,13 @@ def _candidates(case: Case, module: str) -> Iterator[str]:
         yield catalogue.requirement(known)
     if not is_private(case, module.partition(".")[0]):
         yield from guesses
+
+
+def _may_build(case: Case, name: str) -> bool:
+    """One that was left out for not building would only take the others down with it."""
+    given_up = (r.source for r in case.recipe.reasons if r.choice == "unbuildable-dependency")
+    found = filter(None, map(UNBUILDABLE.search, given_up))
+    return all(lines.normalise(failure[1] or failure[2]) != name for failure in found)
 
 
 def _holds(case: Case, name: str, module: str) -> bool:

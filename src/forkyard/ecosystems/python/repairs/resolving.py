@@ -6,9 +6,9 @@ from functools import reduce
 
 from msgspec.structs import replace
 
-from forkyard.ecosystems.python import lines
+from forkyard.ecosystems.python import catalogue, lines
 from forkyard.ecosystems.python.repairs.case import Case, StepChanges, installing
-from forkyard.ecosystems.python.repairs.easing import dropped, postponed, unpinned
+from forkyard.ecosystems.python.repairs.easing import dropped, postponed, substituted, unpinned
 from forkyard.recipes.recipe import PythonPackages
 
 _YEAR = timedelta(days=365)
@@ -31,6 +31,7 @@ _YANKED = re.compile(r"(?<!\S)([\w.-]+)(?:\[\S*\])?==(\S+) was yanked")
 _FROM_A_URL = re.compile(
     r"Failed to (?:download and build|download|read) `([\w.-]+) @ (?!file:///testbed`)\S+`"
 )
+_WHEEL_VERSION = re.compile(r"/\w+-(\d[\d.]*)(?:%2B|[+-])[^/]*\.whl")
 NEEDS_OTHER_PYTHON = re.compile(r"current Python version \S+ does not satisfy Python(\S+)")
 
 
@@ -71,7 +72,11 @@ def not_for_this_system(case: Case, step: PythonPackages) -> StepChanges:
 def unreachable_url(case: Case, step: PythonPackages) -> StepChanges:
     """A requirement's repository or file can't be had. If tests need its module, they will say."""
     if lack := _FROM_A_URL.search(case.complaint):
-        yield lack[0], [dropped(step, lines.normalise(lack[1]))]
+        name = lines.normalise(lack[1])
+        if catalogue.is_well_known(name):  # Under any other name, the index may have a stranger's.
+            release = _WHEEL_VERSION.search(lack[0])
+            yield lack[0], [substituted(step, name, f"=={release[1]}" if release else "")]
+        yield lack[0], [dropped(step, name)]
     elif lack := re.search(r"Git operation failed|Distribution not found at: \S+", case.complaint):
         kept = tuple(line for line in step.requirements if "://" not in line)
         yield lack[0], [replace(step, requirements=kept)]

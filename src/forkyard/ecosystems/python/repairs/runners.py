@@ -12,8 +12,8 @@ from forkyard.ecosystems.python.repairs.case import Case, testing, with_pytest_o
 from forkyard.ecosystems.rules import Changes
 from forkyard.ecosystems.tree import Tree
 from forkyard.recipes import edits
-from forkyard.recipes.recipe import TESTBED, Suite
-from forkyard.results.diagnosis import cause_of
+from forkyard.recipes.recipe import TESTBED, Run, Suite
+from forkyard.results.diagnosis import cause_of, diagnose
 
 _NO_SETTINGS = re.compile(r"settings are not configured|Apps aren't loaded yet|no Django settings")
 _GENERATORS = re.compile(r"yield tests were removed|'yield' keyword is allowed in fixtures")
@@ -21,6 +21,7 @@ _SAME_NAME = re.compile(r"import file mismatch|use a unique basename|ImportPathM
 _NO_PARENT = re.compile(r"attempted relative import with no known parent package")
 _ROOT_PACKAGE = re.compile(rf"while importing test module '{TESTBED}/__init__\.py'")
 _PATH = re.compile(r"(?<![\w./-])(?:/testbed/)?(?:\./)?((?!/)[\w./-]+\.\w+)")
+_HEEDS_DEVELOP = re.compile(r"""["']develop["'](?: in sys\.argv|\s*:\s*\w)""")
 _SCRIPTS = [f"{folder}run{gap}tests.py" for folder in ("", "test*/") for gap in ("", "_", "-")]
 
 
@@ -93,6 +94,19 @@ def working_directory(case: Case) -> Changes:
                 return
 
 
+@testing
+def setup_py_develop(case: Case) -> Changes:
+    """A setup.py puts files in place under its `develop` command, which no installer runs."""
+    script = case.declared.tree.file("setup.py")
+    if not (script and _HEEDS_DEVELOP.search(case.code.text(script))):
+        return
+    command = f"cd {shlex.quote(script.folder.path)} && python setup.py develop --no-deps"
+    for message in case.messages:
+        if cause_of(message) == "missing-file":
+            yield message, edits.appending(case.recipe, Run("Running setup.py develop", command))
+            return
+
+
 def _run_from(folder: str, suite: Suite, tree: Tree) -> Suite:
     """The same tests."""
     words = shlex.split(suite.command)
@@ -107,6 +121,8 @@ def own_runner(case: Case) -> Changes:
     """The project has a script that sets its tests up and runs them."""
     suite = case.recipe.suite
     if case.is_verified or not case.report.log or (suite and suite.runner == "command"):
+        return
+    if {group.cause for group in diagnose(case.report)} == {"timeout"}:
         return
     folder = case.declared.tree
     for script in folder.files(*_SCRIPTS)[:1]:
