@@ -1,6 +1,7 @@
 """What anyone would try first: `uv pip install` of the project, its requirements.txt and pytest.
 
-It gets the interpreter that the builder chose, and today's packages.
+It gets the interpreter that the builder chose, and today's packages. A suite that doesn't collect
+is stopped early, since it can't verify.
 """
 
 import time
@@ -19,7 +20,7 @@ def install_and_test(row):
     started = time.perf_counter()
     try:
         with planned(row) as (proposals, trials):
-            attempt = trials.attempt(Plan(recipe(proposals)))
+            attempt = trials.attempt(Plan(recipe(proposals)), hasty=True)
         found = {"verdict": attempt.verification.verdict, "collected": attempt.report.collected}
     except ForkyardError:
         found = {"verdict": "error", "collected": False}
