@@ -122,6 +122,8 @@ def test_what_still_fails_is_grouped_by_cause(tmp_path):
             clone = ["git", "clone", "https://example.invalid/a.git"]
             assert subprocess.run(clone).returncode == 0
         def test_credential(): raise RuntimeError("Invalid API key")
+        def test_variable(): {}["SHOP_MODE"]
+        def test_own_path(tmp_path): open(tmp_path / "no/folder", "w")
         def test_gpu(): raise RuntimeError("No CUDA GPUs are available")
         def test_file(): open("/data/weights.bin")
         def test_bug(): assert 1 + 1 == 3
@@ -135,9 +137,10 @@ def test_what_still_fails_is_grouped_by_cause(tmp_path):
     } == {
         "network": ["network", "wrapped", "hidden"],
         "credential": ["credential"],
+        "variable": ["variable"],
         "gpu": ["gpu"],
         "missing-file": ["file"],
-        "project": ["bug"],
+        "project": ["own_path", "bug"],
         "flaky": ["flaky"],
     }
     assert (built.verdict, built.tests.passed) == ("partial", 1)
@@ -218,6 +221,13 @@ class TestMemory:
         commit(PROJECT | CHAIN, "2020-09-01")
         commit({"toolz.py": ""}, "2020-10-01")
         assert "toolz" not in [each.name for each in store.index.find(name).environment.packages]
+
+    def test_an_examples_value_is_read_anew(self, name, commit):
+        test = "import os\nos.environ['PAGE_SIZE']" + PASSES
+        commit(PROJECT | {"test_it.py": test, ".env.example": "PAGE_SIZE=20"}, "2020-09-01")
+        commit({".env.example": "PAGE_SIZE=50"}, "2020-09-02")
+        with forkyard.Sandbox(name) as box:
+            assert box.run("echo $PAGE_SIZE").stdout == "50\n"
 
     def test_it_can_be_turned_off(self, commit, tried, monkeypatch):
         commit(PROJECT | CHAIN, "2020-09-01")

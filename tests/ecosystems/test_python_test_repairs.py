@@ -149,6 +149,11 @@ def test_missing_variable(tmp_path):
         assert box.run("echo $APP_PORT $SHOP_MODE").stdout == "8000 demo\n"
 
 
+def test_a_variable_that_is_read_as_a_number_gets_one(rules):
+    app = "import os\nint(os.environ['APP_WORKERS'])"
+    assert rules(using("os") | {"app.py": app}) == ["missing-variable"]
+
+
 def test_an_example_file_gives_all_its_variables_at_once(rules):
     app = "from os import environ\nenviron['ONE']\nassert environ['A_KEY'] and not environ['TWO']"
     example = b"\xef\xbb\xbfONE = 1\r\nexport TWO=\r\nA_KEY=<yours>\r\n"
@@ -223,6 +228,14 @@ def test_setup_py_develop(rules):
     test = "import shop\nopen(shop.__path__[0] + '/models.txt')" + PASSES
     files = {"setup.py": script, "models.txt": "", "shop/__init__.py": "", "test_it.py": test}
     assert rules(files) == ["setup-py-develop"]
+
+
+def test_script_of_tests(tmp_path):
+    test = "import unittest\nclass It(unittest.TestCase):\n def test_it(self): pass"
+    files = {"test/__init__.py": "", "test/test_it.py": f"{test}\nunittest.main()"}
+    built = build(tmp_path, files | {".python-version": "3.8"})
+    assert (built.verdict, built.left_out) == ("verified", ())
+    assert [repair.rule for repair in built.repairs] == ["script-of-tests"]
 
 
 def test_own_runner(rules):

@@ -57,8 +57,8 @@ class _Precedent(msgspec.Struct, frozen=True):
     """The recipe that it started from."""
     plan: Plan
     """The one that it settled on."""
-    replayed: _Repairs
-    """What the rules made of the plan's evidence. In another tree they may judge otherwise."""
+    replayed: str
+    """A digest of what the rules made of the plan's evidence. Another tree may give another."""
     score: tuple[int, bool]
 
 
@@ -133,7 +133,7 @@ class Memory:
             date=self._source.date,
             proposal=self._proposal,
             plan=best.plan,
-            replayed=self._replay(self._proposal, best.plan).repairs,
+            replayed=self._changes(self._proposal, best.plan),
             score=best.score[:2],
         )
 
@@ -152,7 +152,7 @@ class Memory:
         ours, theirs = self._proposals.dated(precedent.date), precedent.proposal
         if _declared(ours) != _declared(theirs):
             return None
-        if self._replay(ours, precedent.plan).repairs != precedent.replayed:
+        if self._changes(ours, precedent.plan) != precedent.replayed:
             return None
         for old, new in zip(theirs.steps, ours.steps, strict=True):
             recipe = edits.replacing(recipe, old, new) if old in recipe.steps else recipe
@@ -163,6 +163,11 @@ class Memory:
 
     def _replay(self, recipe: Recipe, known: Plan) -> Plan:
         return self._repairer.replay(Plan(recipe), known.repairs)
+
+    def _changes(self, recipe: Recipe, known: Plan) -> str:
+        plan = self._replay(recipe, known)
+        added = [step for step in plan.recipe.steps if step not in recipe.steps]
+        return cache_key(plan.repairs, added, plan.recipe.suite)
 
     def _sequels(self, repair: Repair) -> _Repairs | None:
         """None unless the rule has worked for such evidence."""

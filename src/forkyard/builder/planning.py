@@ -48,7 +48,9 @@ class Proposals(NamedTuple):
         for repair in self.ecosystem.alternatives(self.request, failure):
             yield dataclasses.replace(repair, recipe=self._complete(repair.recipe))
         for recipe in self.recipes[1:]:
-            yield Repair("another-recipe", cause, recipe)
+            new = (each for each in recipe.reasons if each not in self.recipes[0].reasons)
+            choice = next((f"{each.subject}: {each.choice}" for each in new), "other lists")
+            yield Repair("another-recipe", f"{cause} (instead, {choice})", recipe)
 
     def _complete(self, recipe: Recipe) -> Recipe:
         source, as_of = self.source, self.request.as_of

@@ -11,6 +11,7 @@ from forkyard.results.verdict import is_enough
 MEANINGS: dict[Cause, str] = {
     "network": "needs the network, or a server",
     "credential": "needs a credential",
+    "variable": "needs an environment variable",
     "gpu": "needs a GPU",
     "missing-file": "needs a file that is missing",
     "dependency": "needs a package or program that was not found",
@@ -34,11 +35,13 @@ _SIGNS: dict[Cause, str] = {
     "credential": r"(?i:api[-_ ]?(key|token)|credentials?\b|access[-_ ](key|token)|unauthori[sz]ed"
     r"|authentication ?(error|failed|required)|must specify a region)"
     r"|[A-Z]_(TOKEN|SECRET|PASSWORD|KEY)\b",
+    "variable": r"KeyError: '[A-Z][A-Z0-9]*_[A-Z0-9_]+'|(?i:environment variable)",
     "dependency": r"No module named|cannot open shared object|command not found|DistributionNotF"
     r"|PackageNotFoundError|fixture '\w+' not found|pip install|(is|are) not installed"
     r"|Is \w+ installed",
-    "missing-file": r"FileNotFoundError|No such file or directory|(?i:(file|path|directory)\b.*"
-    r"(does not exist|not found))|Resource \S+ not found|unable to open database file",
+    "missing-file": r"^(?!.*/tmp/pytest-of-).*(FileNotFoundError|No such file or directory"
+    r"|(?i:(file|path|directory)\b.*(does not exist|not found))|Resource \S+ not found"
+    r"|unable to open database file)",
     "timeout": r"^(Timed out|The suite timed out) after|^Never ran$|^Failed: Timeout",
 }
 _ASSERTION = re.compile(r"(AssertionError: )?assert |AssertionError: .* (!=|not found in) ")

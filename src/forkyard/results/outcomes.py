@@ -11,6 +11,7 @@ Verdict = Literal["verified", "partial", "built", "failed"]
 Cause = Literal[
     "network",
     "credential",
+    "variable",
     "gpu",
     "missing-file",
     "dependency",

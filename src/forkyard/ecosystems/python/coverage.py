@@ -21,6 +21,8 @@ def left_out(code: Code, suite: Suite, report: Report) -> Iterator[str]:
         if count >= _MANY_SKIPS and 10 * count > len(report.results):
             yield f"{count} skipped ({reason})"
     reached = {_file_or_name(result.id, suite) for result in report.results}
+    if any(name.startswith("__main__.") for name in reached):
+        reached |= {_file_or_name(word, suite) for word in suite.command.split()}
     dotted = [name.split(".") for name in reached if not name.endswith(".py")]
     modules = {"/".join(parts[:end]) for parts in dotted for end in range(1, len(parts) + 1)}
     folders: dict[str, list[str]] = {}

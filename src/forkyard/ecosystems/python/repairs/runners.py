@@ -117,6 +117,15 @@ def _run_from(folder: str, suite: Suite, tree: Tree) -> Suite:
 
 
 @testing
+def script_of_tests(case: Case) -> Changes:
+    """The only test file calls `unittest.main()` as it is imported, so it must be the program."""
+    exits = sorted(line for line in case.report.collection_errors if "SystemExit" in line)
+    if exits and len(case.code.tests) == 1 and case.code.tests_mention(r"^unittest\.main\("):
+        command = shlex.join(["python", case.code.tests[0].path])
+        yield exits[0], replace(case.recipe, suite=Suite("unittest", command))
+
+
+@testing
 def own_runner(case: Case) -> Changes:
     """The project has a script that sets its tests up and runs them."""
     suite = case.recipe.suite
@@ -131,4 +140,4 @@ def own_runner(case: Case) -> Changes:
         yield script.path, replace(case.recipe, suite=own)
 
 
-RULES = (django_settings, nose_tests, same_file_names, relative_imports)
+RULES = (django_settings, nose_tests, same_file_names, relative_imports, script_of_tests)

@@ -23,6 +23,7 @@ _NOT_PLACEHOLDERS = re.compile(
     r"|(?i:\w*_proxy)|BASH_ENV|LANG"
 )
 _SECRET = re.compile(r"KEY|SECRET|TOKEN|PASSWORD")
+_AS_NUMBER = r"""\b(int|float)\([\w.]+[(\[]["']{name}\b|\b(?i:{name}): (int|float|bool)\b"""
 _BY_NAME = {
     r"(DATABASE|DB|SQL\w*)_(URL|URI|DSN)": "sqlite:////tmp/placeholder.sqlite",
     r"REDIS\w*_(URL|URI)": "redis://localhost:6379",
@@ -47,12 +48,12 @@ def missing_variable(case: Case) -> Changes:
     if not named:
         return
     evidence, examples = "\n".join(dict.fromkeys(named.values())), dotenv.examples(case.tree)
-    values = {name: examples.get(name) or _placeholder(name) for name in named}
+    values = {name: examples.get(name) or _placeholder(case, name) for name in named}
     if named.keys() & examples.keys():  # The example's other variables are likely to be next.
         others = (name for name in examples if name not in known and _may_be_set(name))
         # An example leaves a secret blank for the user to fill in, and a choice blank on purpose.
         whole = {
-            name: examples[name] or (_placeholder(name) if _SECRET.search(name) else "")
+            name: examples[name] or (_placeholder(case, name) if _SECRET.search(name) else "")
             for name in others
         }
         yield evidence, edits.with_variables(case.recipe, whole | values)
@@ -96,8 +97,12 @@ def _prefix(case: Case, field: str) -> str:
     return ""
 
 
-def _placeholder(name: str) -> str:
-    return next((value for sign, value in _BY_NAME.items() if re.search(sign, name)), "placeholder")
+def _placeholder(case: Case, name: str) -> str:
+    if usual := next((value for sign, value in _BY_NAME.items() if re.search(sign, name)), None):
+        return usual
+    as_number = re.compile(_AS_NUMBER.format(name=name))
+    is_number = any(as_number.search(case.code.text(file)) for file in case.code.files)
+    return "1" if is_number else "placeholder"
 
 
 RULES = (missing_variable,)
