@@ -229,6 +229,11 @@ class TestMemory:
         with forkyard.Sandbox(name) as box:
             assert box.run("echo $PAGE_SIZE").stdout == "50\n"
 
+    def test_a_lone_script_is_not_kept_as_the_suite_of_two_files(self, commit):
+        test = "import unittest\nclass It(unittest.TestCase):\n def test_it(self): pass\n"
+        commit({".python-version": "3.8", "test_a.py": test + "unittest.main()"}, "2020-09-01")
+        assert commit({"test_a.py": test, "test_b.py": test}, "2020-09-02").tests.passed == 2
+
     def test_it_can_be_turned_off(self, commit, tried, monkeypatch):
         commit(PROJECT | CHAIN, "2020-09-01")
         monkeypatch.setenv("FORKYARD_BUILD_MEMORY", "false")

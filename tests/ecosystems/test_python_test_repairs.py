@@ -125,6 +125,11 @@ def test_optional_dependency(rules):
     assert rules({"test_it.py": test}) == ["optional-dependency"]
 
 
+def test_breaking_release(rules):
+    files = using("jinja2") | {"requirements.txt": "pytest\njinja2==2.11.3"}
+    assert rules(files, date="2022-06-01") == ["breaking-release"]
+
+
 def test_missing_plugin(rules):
     assert rules({"test_it.py": "def test_it(fs): pass"}) == ["missing-plugin"]
 
@@ -171,6 +176,7 @@ def test_an_example_file_gives_all_its_variables_at_once(rules):
         ("V=<your key>", ""),
         ("HOST=db\nnot a setting\nV=redis://${HOST}/0", "redis://db/0"),
         ("V=${HOME}", ""),
+        pytest.param("V=x\n" + "V=$V$V\n" * 100, "", id="doubling"),
     ],
 )
 def test_example_values(tmp_path, line, value):
@@ -283,8 +289,8 @@ def test_another_date(tmp_path, name):
         git = "git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm change"
         subprocess.run(["sh", "-ec", git], cwd=tmp_path, env=dated, check=True)
 
-    commit(PROJECT | {"requirements.txt": "pytest\nmarkupsafe"}, "2021-09-01")
-    commit({"test_it.py": "from markupsafe import soft_unicode" + PASSES}, "2023-06-01")
+    commit(PROJECT | {"requirements.txt": "pytest\nitsdangerous"}, "2021-09-01")
+    commit({"test_it.py": "from itsdangerous import json" + PASSES}, "2023-06-01")
     built = forkyard.build(tmp_path, name=name)
     assert (built.verdict, [r.rule for r in built.repairs]) == ("verified", ["another-date"])
     assert "requirements.txt last changed on 2021-09-01" in built.repairs[0].evidence

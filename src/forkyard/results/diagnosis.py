@@ -35,20 +35,22 @@ _SIGNS: dict[Cause, str] = {
     "credential": r"(?i:api[-_ ]?(key|token)|credentials?\b|access[-_ ](key|token)|unauthori[sz]ed"
     r"|authentication ?(error|failed|required)|must specify a region)"
     r"|[A-Z]_(TOKEN|SECRET|PASSWORD|KEY)\b",
-    "variable": r"KeyError: '[A-Z][A-Z0-9]*_[A-Z0-9_]+'|(?i:environment variable)",
     "dependency": r"No module named|cannot open shared object|command not found|DistributionNotF"
     r"|PackageNotFoundError|fixture '\w+' not found|pip install|(is|are) not installed"
     r"|Is \w+ installed",
     "missing-file": r"^(?!.*/tmp/pytest-of-).*(FileNotFoundError|No such file or directory"
     r"|(?i:(file|path|directory)\b.*(does not exist|not found))|Resource \S+ not found"
     r"|unable to open database file)",
+    "variable": r"KeyError: '[A-Z][A-Z0-9]*_[A-Z0-9_]+'|(?i:environment variable)",
     "timeout": r"^(Timed out|The suite timed out) after|^Never ran$|^Failed: Timeout",
 }
 _ASSERTION = re.compile(r"(AssertionError: )?assert |AssertionError: .* (!=|not found in) ")
 _MISFIT = re.compile(r"unexpected keyword argument|cannot import name|has no attribute")
 """These quote a name from the code, such as `api_key`."""
-_TRIED_THE_NETWORK = "[tried the network]"
-"""What a reporter adds to the message of a test during which packets went nowhere."""
+_TRIED_THE_NETWORK = re.compile(
+    r"(?!(Type|Import|Name|Syntax)Error(?!.*NoneType)|\S*(Pydantic|Warning)).*\[tried the network]$"
+)
+"""A reporter's note that packets went nowhere. That doesn't explain code which doesn't fit."""
 _MOST_EXAMPLES = 5
 
 
@@ -68,7 +70,7 @@ def cause_of(message: str) -> Cause:
     if _MISFIT.search(message):
         return "project"
     signs = {} if is_assertion(message) else _SIGNS
-    fallback: Cause = "network" if message.endswith(_TRIED_THE_NETWORK) else "project"
+    fallback: Cause = "network" if _TRIED_THE_NETWORK.match(message) else "project"
     return next((cause for cause, sign in signs.items() if re.search(sign, message)), fallback)
 
 

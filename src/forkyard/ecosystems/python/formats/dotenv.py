@@ -10,6 +10,8 @@ _FILES = ("*.env*", "env.*", "*/.env.*")
 _EXAMPLE = re.compile(r"(?i)ex|sample|templ|dist|test")
 _NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _TO_FILL_IN = re.compile(r"[$\0]|<.*>|^#")
+_MOST_LINES = _LONGEST = 1000
+"""References can double a value with each line, and the parser is slow on long lines."""
 
 
 def examples(tree: Tree) -> dict[str, str]:
@@ -19,9 +21,10 @@ def examples(tree: Tree) -> dict[str, str]:
 
     found: dict[str, str] = {}
     for file in tree.files(*_FILES):
-        text = file.text_or_nothing() if _EXAMPLE.search(file.name) else ""
+        lines = file.text_or_nothing().split("\n") if _EXAMPLE.search(file.name) else []
+        text = "\n".join(line for line in lines[:_MOST_LINES] if len(line) <= _LONGEST)
         for name, value, *_ in parse_stream(io.StringIO(text)):
             if name and value is not None and _NAME.fullmatch(name):
                 value = Template(value).safe_substitute(found)
-                found[name] = "" if _TO_FILL_IN.search(value) else value
+                found[name] = "" if len(value) > _LONGEST or _TO_FILL_IN.search(value) else value
     return found

@@ -4,7 +4,7 @@ import posix
 
 _NOTE = " [tried the network]"
 _ROOM = 470
-_COUNTERS = (b"OutNoRoutes", b"NoPorts")
+_COUNTERS = ((b"Ip:", b"OutNoRoutes"), (b"Udp:", b"NoPorts"))
 """A sandbox without network counts packets that have no route, and queries to no name server."""
 
 
@@ -34,5 +34,10 @@ class Traffic(object):
                 self._close(descriptor)
         except OSError:
             return None
-        table = dict(zip(b" ".join(lines[::2]).split(), b" ".join(lines[1::2]).split()))
-        return [table.get(name) for name in _COUNTERS]
+        rows = [line.split() for line in lines]
+        return [
+            count
+            for names, counts in zip(rows[::2], rows[1::2])
+            for name, count in zip(names, counts)
+            if (names[0], name) in _COUNTERS
+        ]

@@ -40,7 +40,9 @@ def dropped(step: PythonPackages, name: str) -> PythonPackages:
 
 def substituted(step: PythonPackages, name: str, specifier: str) -> PythonPackages:
     """The package comes from the index, in these versions, whoever asks for another."""
-    rest, line = dropped(step, name), name + specifier
+    stated = (line for line in step.requirements + step.expected if lines.name_of(line) == name)
+    extras = {extra for each in map(lines.parse, stated) if each for extra in each.extras}
+    rest, line = dropped(step, name), lines.compose(name, specifier, extras)
     overrides = (*_others(rest.overrides, name), line)
     return replace(rest, requirements=(*rest.requirements, line), overrides=overrides)
 

@@ -18,7 +18,7 @@ _NO_MODULE = re.compile(
     r"|cannot import name '(\w+)' from '([\w.]+)' \(unknown location\)"
 )
 _NO_METADATA = re.compile(
-    r"(?:No package metadata was found for|PackageNotFoundError:) ([\w.-]+)$"
+    r"(?:No package metadata was found for|PackageNotFoundError:) ([\w.-]+)(?= \[|$)"
     r"|The '([\w.-]+)[^']*' distribution was not found",
     re.M,
 )

@@ -39,8 +39,8 @@ def distribution(case: Case, module: str) -> str | None:
         return None
     for line in _candidates(case, module):
         name = lines.name_of(line)
-        if name not in case.installed and _may_build(case, name) and _holds(case, name, module):
-            return line
+        if name not in case.installed and _holds(case, name, module):
+            return line if _may_build(case, name) else None
     return None
 
 

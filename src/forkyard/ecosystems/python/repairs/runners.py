@@ -21,7 +21,7 @@ _SAME_NAME = re.compile(r"import file mismatch|use a unique basename|ImportPathM
 _NO_PARENT = re.compile(r"attempted relative import with no known parent package")
 _ROOT_PACKAGE = re.compile(rf"while importing test module '{TESTBED}/__init__\.py'")
 _PATH = re.compile(r"(?<![\w./-])(?:/testbed/)?(?:\./)?((?!/)[\w./-]+\.\w+)")
-_HEEDS_DEVELOP = re.compile(r"""["']develop["'](?: in sys\.argv|\s*:\s*\w)""")
+_HEEDS_DEVELOP = re.compile(r"""["']develop["'] in sys\.argv|cmdclass[^}]{0,300}["']develop["']""")
 _SCRIPTS = [f"{folder}run{gap}tests.py" for folder in ("", "test*/") for gap in ("", "_", "-")]
 
 
@@ -119,8 +119,11 @@ def _run_from(folder: str, suite: Suite, tree: Tree) -> Suite:
 @testing
 def script_of_tests(case: Case) -> Changes:
     """The only test file calls `unittest.main()` as it is imported, so it must be the program."""
-    exits = sorted(line for line in case.report.collection_errors if "SystemExit" in line)
-    if exits and len(case.code.tests) == 1 and case.code.tests_mention(r"^unittest\.main\("):
+    exits = [line for line in case.messages if "SystemExit" in line]
+    mention = case.code.tests_mention
+    if not exits or len(case.code.tests) != 1:
+        return
+    if mention(r"^unittest\.main\(") and not mention(r"^(async )?def test"):
         command = shlex.join(["python", case.code.tests[0].path])
         yield exits[0], replace(case.recipe, suite=Suite("unittest", command))
 
