@@ -28,7 +28,7 @@ def _restore_user_site():
 
 
 def _hook_unittest(module):
-    load("journal", "plan", "unittest_selection", "unittest_listener")
+    load("journal", "traffic", "plan", "unittest_selection", "unittest_listener")
     load("unittest_reporter").install(module)
 
 
@@ -38,7 +38,7 @@ def _hook_pytest(module):
     def prepare_with_reporter(*args, **kwargs):
         if not claim.acquire():
             return prepare(*args, **kwargs)
-        load("journal", "plan", "pytest_selection")
+        load("journal", "traffic", "plan", "pytest_selection")
         return load("pytest_reporter").configure(prepare, *args, **kwargs)
 
     module._prepareconfig = prepare_with_reporter
