@@ -21,6 +21,9 @@ def pytest_configure():
     # What one test's build found out must not spare another's its failures.
     os.environ["FORKYARD_BUILD_MEMORY"] = "false"
     os.environ["FORKYARD_TORCH_INDEX"] = "none"
+    # These registries are tested on local sources. Nothing listens on the discard port.
+    for registry in ("RUBYGEMS", "COMPOSER", "CRAN", "GRADLE_PLUGINS"):
+        os.environ[f"FORKYARD_{registry}_MIRROR"] = "http://127.0.0.1:9"
 
 
 @pytest.fixture(scope="session")

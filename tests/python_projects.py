@@ -1,20 +1,16 @@
 """Tiny Python projects, and the recipes proposed for them."""
 
 import re
-from datetime import UTC, datetime
 from textwrap import dedent
+
+from projects import CHECKOUT, day, write
 
 import forkyard
 from forkyard.ecosystems.protocol import Request
 from forkyard.ecosystems.python.provider import Python
-from forkyard.recipes.recipe import Checkout, PythonPackages
+from forkyard.recipes.recipe import PythonPackages
 
-CHECKOUT = Checkout(reference="demo", digest="0")
 TEST = {"tests/test_it.py": "def test_it():\n    pass\n"}
-
-
-def day(text):
-    return datetime.fromisoformat(text).replace(tzinfo=UTC)
 
 
 def setup_py(arguments=""):
@@ -23,14 +19,6 @@ def setup_py(arguments=""):
 
 def pyproject(rest=""):
     return {"pyproject.toml": '[project]\nname = "demo"\nversion = "1"\n' + dedent(rest)}
-
-
-def write(folder, files):
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else dedent(content).encode())
-    return folder
 
 
 def propose(folder, files, date="2024-06-01", **overrides):

@@ -13,6 +13,7 @@ from forkyard.api.failures import explained
 from forkyard.builder import build as builder
 from forkyard.builder.build import Built
 from forkyard.builder.planning import propose
+from forkyard.ecosystems import known
 from forkyard.ecosystems.protocol import Request
 from forkyard.errors import InputError
 from forkyard.images.executor import stage
@@ -32,13 +33,14 @@ def build(
     python: str | None = None,
     apt: Sequence[str] = (),
     test_command: str | None = None,
+    languages: Sequence[str] = (),
 ) -> Built:
     """Build an environment from a folder, git URL, archive or `pypi:NAME[==VERSION]`, and test it.
 
     `name` defaults to the project's. Dependencies resolve as of the source's date unless `as_of`
-    gives another, or "today". `python`, `apt` and `test_command` override what the builder would
-    choose. A project that fails to install or to pass is a verdict; bad input raises InputError,
-    and a failure of the host HostError.
+    gives another, or "today". `python`, `apt`, `test_command` and `languages` override what the
+    builder would choose. A project that fails to install or to pass is a verdict; bad input raises
+    InputError, and a failure of the host HostError.
     """
     started = time.monotonic()
     if name is not None:
@@ -48,6 +50,7 @@ def build(
     moment = None if as_of is None else _moment(as_of)
     suite = None if test_command is None else _suite(test_command)
     packages = (apt,) if isinstance(apt, str) else tuple(apt)
+    chosen = known.canonical((languages,) if isinstance(languages, str) else languages)
     with explained():
         store = Store.open()
         with store.workspace() as workspace:
@@ -56,7 +59,9 @@ def build(
             checkout = Checkout(found.reference, found.digest, found.revision)
             tree = stage(workspace, found)
             changes = partial(last_change, tree)
-            request = Request(tree, checkout, found.date, moment, python, packages, suite, changes)
+            request = Request(
+                tree, checkout, found.date, moment, python, packages, suite, changes, chosen
+            )
             # Planning comes first, so that a bad manifest is refused before the base is made.
             proposals = propose(found, request)
             name = name or safe_name(proposals.recipes[0].project or found.name)

@@ -84,7 +84,7 @@ def _build(source: str, name: str, options: Options) -> dict[str, object]:
     return msgspec.structs.asdict(built) | {
         "digest": environment.digest,
         "steps": [step.title for step in environment.recipe.steps] if environment.recipe else [],
-        "suite": environment.suite and environment.suite.command,
+        "suite": environment.suite and environment.suite.title,
     }
 
 

@@ -29,6 +29,7 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True):
     python: str | None = None
     apt: tuple[str, ...] = ()
     test_command: str | None = None
+    languages: tuple[str, ...] = ()
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -125,6 +126,7 @@ def _options(cells: _Cells, defaults: Options) -> Options:
         python=_python(cells.take("python")) or defaults.python,
         apt=tuple(apt) or defaults.apt,
         test_command=cells.take("test_command") or defaults.test_command,
+        languages=defaults.languages,
     )
 
 

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from forkyard import progress
 from forkyard.builder.verify import run_suite
-from forkyard.ecosystems.protocol import Ecosystem
 from forkyard.images.executor import Executor
 from forkyard.images.failure import StepFailed
 from forkyard.recipes.recipe import Recipe, Step, Suite
@@ -89,7 +88,8 @@ class Trials:
     workspace: Workspace
     base: Environment
     source: Source
-    ecosystem: Ecosystem
+    compiled: str
+    """A glob pattern for the files to keep of a test run."""
 
     def attempt(self, plan: Plan, *, hasty: bool = False) -> Attempt:
         """Execute a plan, and run its tests in a fresh sandbox without network.
@@ -113,8 +113,8 @@ class Trials:
         return Attempt(plan, executor.environment, found, report)
 
     def _test(self, executor: Executor, suite: Suite, hasty: bool) -> Report:
-        progress.step(f"Running the tests: {suite.command}")
-        with executor.warming(self.ecosystem.compiled) as box, progress.output() as hear:
+        progress.step(f"Running the tests: {suite.title}")
+        with executor.warming(self.compiled) as box, progress.output() as hear:
             return run_suite(
                 box,
                 suite,

@@ -46,12 +46,12 @@ class _Settled(msgspec.Struct, frozen=True):
 def build(workspace: Workspace, base: Environment, proposals: Proposals, name: str) -> Built:
     """Build and verify, then point `name` at the result. The caller fills in `seconds`."""
     best, diagnosis = _settle(
-        Trials(workspace, base, proposals.source, proposals.ecosystem), proposals
+        Trials(workspace, base, proposals.source, proposals.languages.compiled), proposals
     )
     recipe, report = best.plan.recipe, best.report
     left_out: tuple[str, ...] = ()
-    if recipe.suite and report.results:
-        left_out = tuple(proposals.ecosystem.left_out(proposals.request, recipe.suite, report))
+    if not best.failed_step:
+        left_out = tuple(proposals.languages.left_out(recipe, report))
     found = replace(best.verification, diagnosis=diagnosis, left_out=left_out)
     environment = replace(best.environment, recipe=recipe, base=base.digest, verification=found)
     workspace.store.index.tag(name, environment, report.log, report.results)

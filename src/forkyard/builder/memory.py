@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from forkyard import progress
 from forkyard.builder.attempts import AppliedRepair, Attempt, Plan
+from forkyard.builder.planning import is_dated
 from forkyard.builder.repairing import Repairer
 from forkyard.ecosystems.rules import Repair
 from forkyard.ecosystems.tree import Tree
@@ -119,7 +120,7 @@ class Memory:
         request, key = self._proposals.request, (self._label, self._source.date)
         try:
             self._lessons.put(lessons)
-            if not (request.as_of or request.python):
+            if not request.is_overruled:
                 self._builds.put([_document(key, self._label, self._precedent(best))])
         except HostError as error:
             progress.warn(f"This build is not remembered. {error.cause}")
@@ -147,7 +148,7 @@ class Memory:
     def _transplant(self, precedent: _Precedent) -> Plan | None:
         """A precedent's very recipe for this source, if they declare the same and are near."""
         request, recipe = self._proposals.request, precedent.plan.recipe
-        if request.as_of or request.python or abs(precedent.date - self._source.date) > _NEAR:
+        if request.is_overruled or abs(precedent.date - self._source.date) > _NEAR:
             return None
         ours, theirs = self._proposals.dated(precedent.date), precedent.proposal
         if _declared(ours) != _declared(theirs):
@@ -156,7 +157,7 @@ class Memory:
             return None
         for old, new in zip(theirs.steps, ours.steps, strict=True):
             recipe = edits.replacing(recipe, old, new) if old in recipe.steps else recipe
-        recipe = self._proposals.ecosystem.hoist(recipe)
+        recipe = self._proposals.languages.hoist(recipe)
         earlier = next(step for step in theirs.steps if isinstance(step, Checkout))
         why = Reason("recipe", f"that of {earlier.revision or earlier.reference}", "memory")
         return Plan(replace(recipe, reasons=(why, *recipe.reasons)), precedent.plan.repairs)
@@ -200,4 +201,4 @@ def _document(identity: object, text: str, record: object) -> Document:
 
 def _declared(recipe: Recipe) -> object:
     """All that a recipe takes from its project's files."""
-    return [step for step in recipe.steps[:-1] if not isinstance(step, Checkout)], recipe.suite
+    return [step for step in recipe.steps if not is_dated(step)], recipe.suite

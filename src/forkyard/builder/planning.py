@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from forkyard.ecosystems.known import ECOSYSTEMS
-from forkyard.ecosystems.protocol import Ecosystem, Request
+from forkyard.ecosystems.polyglot import Polyglot
+from forkyard.ecosystems.protocol import Request
 from forkyard.ecosystems.rules import Failure, Repair
-from forkyard.errors import InputError
-from forkyard.recipes.recipe import Reason, Recipe, Run
+from forkyard.recipes import edits
+from forkyard.recipes.recipe import Checkout, Reason, Recipe, Run, Step
 from forkyard.sources.source import Source
 
 _IGNORE = "mkdir -p .git/info\nprintf '%s\\n' {artifacts} >>.git/info/exclude"
@@ -28,24 +28,34 @@ git -c core.looseCompression=1 add --all
 GIT_AUTHOR_DATE='@{date} +0000' GIT_COMMITTER_DATE='@{date} +0000' \
 git -c user.name=forkyard -c user.email=forkyard@localhost commit --quiet --allow-empty -m Source\
 """
+_COMMITTING = "Committing the source to git"
+
+# No pattern knows what a Makefile will write, so whatever is new after the build is hidden too.
+_UNTRACKED = "git -c core.quotePath=false ls-files --others --exclude-standard --directory"
+_NOTE_UNTRACKED = f"{_UNTRACKED} >.git/untracked"
+_HIDE_UNTRACKED = f"""\
+{_UNTRACKED} | grep -vxFf .git/untracked | sed 's|[][*?]|\\\\&|g; s|^|/|' >.git/products
+cat .git/products >>.git/info/exclude
+rm .git/untracked .git/products\
+"""
 
 
 class Proposals(NamedTuple):
-    """Recipes for one project, best first, and the ecosystem that can repair them."""
+    """Recipes for one project, best first, and the languages that can repair them."""
 
     source: Source
     request: Request
-    ecosystem: Ecosystem
+    languages: Polyglot
     recipes: list[Recipe]
 
     def dated(self, date: datetime) -> Recipe:
         """The best recipe, had the source been of that date."""
         request = dataclasses.replace(self.request, date=date)
-        return self._complete(self.ecosystem.propose(request)[0])
+        return self._complete(self.languages.propose(request)[0])
 
     def alternatives(self, failure: Failure, cause: str) -> Iterator[Repair]:
         """Recipes planned anew: those that the evidence speaks for, then the other proposals."""
-        for repair in self.ecosystem.alternatives(self.request, failure):
+        for repair in self.languages.alternatives(failure):
             yield dataclasses.replace(repair, recipe=self._complete(repair.recipe))
         for recipe in self.recipes[1:]:
             new = (each for each in recipe.reasons if each not in self.recipes[0].reasons)
@@ -56,26 +66,30 @@ class Proposals(NamedTuple):
         source, as_of = self.source, self.request.as_of
         date, origin = (as_of, "--as-of") if as_of else (source.date, source.date_source)
         reasons = (Reason("date", f"{date:%Y-%m-%d}", origin), *recipe.reasons)
-        return replace(recipe, steps=(*recipe.steps, self._git_step()), reasons=reasons)
+        return replace(self._with_git(recipe), reasons=reasons)
 
-    def _git_step(self) -> Run:
+    def _with_git(self, recipe: Recipe) -> Recipe:
         """Leave /testbed a repository in which only the user's changes show."""
-        ignore = _IGNORE.format(artifacts=shlex.join(self.ecosystem.artifacts))
-        if (self.request.tree / ".git").is_dir():
-            return Run("Hiding build products from git", ignore)
-        # This follows the installation, or a build that takes its version from git would prefer
-        # this untagged history to the release's own metadata.
-        script = _FIRST_COMMIT.format(ignore=ignore, date=int(self.source.date.timestamp()))
-        return Run("Committing the source to git", script)
+        script = _IGNORE.format(artifacts=shlex.join(self.languages.artifacts))
+        title = "Hiding build products from git"
+        if not (self.request.tree / ".git").is_dir():
+            script = _FIRST_COMMIT.format(ignore=script, date=int(self.source.date.timestamp()))
+            title = _COMMITTING
+        if self.languages.is_misled_by_git:
+            return edits.appending(recipe, Run(title, script))
+        checkout = self.request.checkout
+        early = Run(title, f"{script}\n{_NOTE_UNTRACKED}")
+        late = Run("Hiding the build's other new files from git", _HIDE_UNTRACKED)
+        return edits.appending(edits.replacing(recipe, checkout, checkout, early), late)
+
+
+def is_dated(step: Step) -> bool:
+    """Whether a step differs between two commits that declare the same."""
+    return isinstance(step, Checkout) or step.title == _COMMITTING
 
 
 def propose(source: Source, request: Request) -> Proposals:
-    """The first ecosystem's proposals. Raises InputError if none finds a project."""
-    for ecosystem in ECOSYSTEMS:
-        if recipes := ecosystem.propose(request):
-            bare = Proposals(source, request, ecosystem, recipes)
-            return bare._replace(recipes=list(map(bare._complete, recipes)))
-    raise InputError(
-        f"{source.reference} holds no Python project.",
-        "Give the folder with its pyproject.toml, setup.py, requirements file or modules.",
-    )
+    """Raises InputError if the source holds no project, or a malformed one."""
+    languages = Polyglot.of(request)
+    bare = Proposals(source, request, languages, languages.propose(request))
+    return bare._replace(recipes=list(map(bare._complete, bare.recipes)))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from forkyard.builder.attempts import AppliedRepair, Attempt, Plan
 from forkyard.builder.planning import Proposals
 from forkyard.ecosystems.rules import Failure, Registries, Repair
-from forkyard.ecosystems.system import repairs as system
 from forkyard.ecosystems.tree import Tree
 from forkyard.recipes.recipe import Recipe
 from forkyard.results.diagnosis import is_out_of_reach
@@ -35,9 +34,7 @@ class Repairer:
 
     def repairs(self, failure: Failure) -> Iterator[Repair]:
         """Changes that the evidence calls for, likeliest first."""
-        yield from system.find(failure)
-        yield from self.proposals.ecosystem.repairs(failure)
-        yield from system.guess(failure)
+        return self.proposals.languages.repairs(failure)
 
     def alternatives(self, attempt: Attempt) -> Iterator[Repair]:
         """Recipes planned anew, where other versions or packages could change the verdict."""

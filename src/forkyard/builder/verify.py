@@ -10,9 +10,10 @@ from forkyard.builder.watch import Ending, Watcher
 from forkyard.errors import InputError
 from forkyard.host.settings import Settings
 from forkyard.recipes.recipe import Suite
-from forkyard.results.console import Console
+from forkyard.results.console import Console, first_error
 from forkyard.results.events import Plan
 from forkyard.results.report import Report
+from forkyard.results.sieve import Sieve
 from forkyard.results.tally import Tally, one_line
 from forkyard.sandbox.sandbox import Sandbox
 
@@ -38,20 +39,27 @@ def run_suite(
     A run that is cut short by `seconds_if_uncollected` reports only what could not be collected.
     """
     started = time.monotonic()
-    selected = _selection(ids, suite)
-    tally, console = Tally(), Console(on_output)
+    ids = _checked(ids)
+    selected = tuple(name for name in ids if all(name != part.id for part in suite.parts))
     deadlines = started + settings.suite_timeout, started + seconds_if_uncollected
-    watcher = Watcher(box, suite, tally, console, settings.test_timeout, *deadlines)
-    ending, interruptions = _run_to_the_end(watcher, selected, settings)
-    if ending == "uncollected":
-        errors = tuple(result for result in tally.final() if result.id in tally.uncollected)
-        return Report(errors, tuple(tally.uncollected), log=console.text(), is_cut_short=True)
-    if interruptions:
-        _account_for_unseen(selected, tally)
-    else:
-        _reject_unseen(selected, tally)
-    if suite.runner == "command" and not selected:
-        _judge_exit_status(suite.command, ending, tally, interruptions, console.last_line())
+    tally, console = Tally(), Console(on_output)
+    interruptions: list[str] = []
+    sieves = []
+    for part in suite.parts:
+        is_whole = not ids or part.id in ids
+        if not (is_whole or selected):
+            continue
+        chosen = () if is_whole else selected
+        sieves.append(sieve := Sieve(chosen))
+        watcher = Watcher(box, part, Tally(), sieve, console, settings.test_timeout, *deadlines)
+        ending = _run_part(watcher, chosen, settings, interruptions)
+        tally.absorb(watcher.tally)
+        if ending == "uncollected":
+            errors = tuple(result for result in tally.final() if result.id in tally.uncollected)
+            return Report(errors, tuple(tally.uncollected), log=console.text(), is_cut_short=True)
+        if ending == "overtime":
+            break
+    _account_for_unseen(selected, tally, sieves, is_interrupted=bool(interruptions))
     return Report(
         results=tally.final(),
         uncollected=tuple(tally.uncollected),
@@ -62,11 +70,24 @@ def run_suite(
     )
 
 
-def _selection(ids: Sequence[str], suite: Suite) -> tuple[str, ...]:
+def _checked(ids: Sequence[str]) -> tuple[str, ...]:
     for name in ids:
         if not name or name.encode(errors="replace").decode() != name:
             raise InputError(f"{name!r} can't be a test's id.", "Give none to run every test.")
-    return () if suite.command in ids else tuple(dict.fromkeys(ids))
+    return tuple(dict.fromkeys(ids))
+
+
+def _run_part(
+    watcher: Watcher, selected: tuple[str, ...], settings: Settings, interruptions: list[str]
+) -> Ending | None:
+    """None if it could not be compiled."""
+    if not watcher.prepare():
+        return None
+    ending, own = _run_to_the_end(watcher, selected, settings)
+    if watcher.suite.runner == "command" and not selected and ending != "uncollected":
+        _judge_exit_status(watcher, ending, own)
+    interruptions += own
+    return ending
 
 
 def _run_to_the_end(
@@ -76,13 +97,17 @@ def _run_to_the_end(
     tally, interruptions, hangs = watcher.tally, [], 0
     for _ in range(_MOST_STARTS):
         known = len(tally.results)
-        ending = watcher.run(Plan(selected, tally.done(), tuple(tally.abandoned)))
+        plan = Plan(selected, tally.done(), tuple(tally.abandoned), tuple(tally.fatal))
+        ending = watcher.run(plan)
         if ending == "uncollected" or not _fell_short(ending, watcher.suite, tally):
             break
         what_happened = _describe(ending, tally, settings)
         culprits = tally.blame(what_happened)
-        interruptions.append(one_line(_locate(what_happened, culprits, watcher)))
-        progress.warn(interruptions[-1])
+        interruption = one_line(_locate(what_happened, culprits, watcher))
+        if interruption in interruptions and len(tally.results) == known:
+            break  # The runner could not be kept from it.
+        interruptions.append(interruption)
+        progress.warn(interruption)
         hangs += ending == "hung"
         if ending in ("overtime", "damaged") or hangs == _MOST_HANGS:
             break
@@ -100,7 +125,7 @@ def _fell_short(ending: Ending, suite: Suite, tally: Tally) -> bool:
         or position.tests
         or position.scopes
         or tally.pending()
-        or not (position.collected or suite.runner == "command")
+        or not (position.collected or (suite.runner == "command" and not position.began))
     )
 
 
@@ -129,7 +154,13 @@ def _locate(what_happened: str, culprits: list[str], watcher: Watcher) -> str:
         return what_happened
     if position.collected:
         return f"{what_happened} after its last test, perhaps waiting for a thread or process"
-    return f"{what_happened} before any test: {watcher.console.last_line() or 'no output'}"
+    return f"{what_happened} before any test: {_complaint(watcher) or 'no output'}"
+
+
+def _complaint(watcher: Watcher) -> str:
+    """Python states an error last, and most other tools first."""
+    console = watcher.console
+    return first_error(console.text()) if watcher.tally.position.is_rough else console.last_line()
 
 
 def _epilogue(tally: Tally, interruptions: list[str]) -> str:
@@ -141,33 +172,39 @@ def _epilogue(tally: Tally, interruptions: list[str]) -> str:
     return "\n".join(["", *lines[:_MOST_FAILURES_LOGGED], *interruptions, ""])
 
 
-def _judge_exit_status(
-    command: str, ending: Ending, tally: Tally, interruptions: list[str], last_line: str
-) -> None:
-    """A user's command is itself a test where no runner reported, or where only it failed."""
+def _judge_exit_status(watcher: Watcher, ending: Ending, interruptions: list[str]) -> None:
+    """A command is itself a test where no runner reported, or where only it failed."""
+    tally, name = watcher.tally, watcher.suite.id
     reported = tally.position.collected or bool(tally.results)
     failures = any(result.outcome in _FAILURES for result in tally.results.values())
     if interruptions:
         if not reported:
-            tally.record(command, "error", interruptions[0])
+            tally.record(name, "error", interruptions[0])
+            if tally.position.began:
+                tally.uncollected[name] = None
     elif not reported or (ending != 0 and not failures):
         message = f"Judged by its exit status alone: {ending}"
-        message += f" ({last_line})" if ending in (126, 127) else ""
-        tally.record(command, "failed" if ending else "passed", message)
+        message += f" ({watcher.console.last_line()})" if ending in (126, 127) else ""
+        tally.record(name, "failed" if ending else "passed", message)
         if ending in (126, 127) and not reported:  # bash could not even start it.
-            tally.uncollected[command] = None
-
-
-def _account_for_unseen(selected: tuple[str, ...], tally: Tally) -> None:
-    """After an interruption, an id that no runner came across may still exist."""
-    for name in selected:
-        if name not in tally.recognised:
-            tally.record(name, "error", "Never ran")
             tally.uncollected[name] = None
 
 
-def _reject_unseen(selected: tuple[str, ...], tally: Tally) -> None:
-    if unknown := [name for name in selected if name not in tally.recognised]:
+def _account_for_unseen(
+    selected: tuple[str, ...], tally: Tally, sieves: list[Sieve], *, is_interrupted: bool
+) -> None:
+    """An id that no runner came across may still exist, if something stood in the way."""
+    unknown = []
+    for name in selected:
+        if name in tally.recognised or name in tally.results:
+            continue
+        excuse = next(filter(None, (sieve.excuse(name) for sieve in sieves)), "")
+        if excuse or is_interrupted:
+            tally.record(name, "error", excuse or "Never ran")
+            tally.uncollected[name] = None
+        else:
+            unknown.append(name)
+    if unknown:
         others = f" (nor {len(unknown) - 1} more of the ids)" if len(unknown) > 1 else ""
         raise InputError(
             f"No test matches {one_line(unknown[0])}{others}.",

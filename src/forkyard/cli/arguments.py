@@ -107,6 +107,7 @@ def _build_options(parser: _Parser) -> None:
     add("--python", metavar="VERSION", help="the interpreter, such as 3.9")
     add("--apt", metavar="PACKAGE", action="append", default=[], help="add a Debian package")
     add("--test-command", metavar="COMMAND", help="the bash command that runs the tests")
+    add("--language", metavar="NAME", action="append", default=[], help="build and test just these")
     add = parser.add_argument_group(
         "many sources; the options above are their defaults"
     ).add_argument

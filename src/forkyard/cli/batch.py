@@ -32,6 +32,7 @@ def build(arguments: Namespace) -> int:
         arguments.python,
         tuple(arguments.apt),
         arguments.test_command,
+        tuple(arguments.language),
     )
     with closing(_Board(verbose=arguments.debug)) as board:
         records = build_list(

@@ -21,6 +21,7 @@ def build(arguments: Namespace) -> int:
         python=arguments.python,
         apt=arguments.apt,
         test_command=arguments.test_command,
+        languages=arguments.language,
     )
     if arguments.json:
         say_json(built)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from forkyard.api import environments
 from forkyard.cli.display import say, say_json, say_table, size
 from forkyard.cli.inventory import summary
-from forkyard.recipes.recipe import PythonPackages, Recipe, Run, Serve, Step, Variables
+from forkyard.recipes.recipe import Install, PythonPackages, Recipe, Run, Serve, Step, Variables
 from forkyard.results.diagnosis import describe
 from forkyard.results.outcomes import Diagnosis
 from forkyard.store.environment import Environment
@@ -83,7 +83,7 @@ def _say_recipe(recipe: Recipe) -> None:
         say(f"  {number}. {step.title}")
         for line in _particulars(step):
             say(f"       {line}")
-    say(f"  Tests: {recipe.suite.command if recipe.suite else 'none'}")
+    say(f"  Tests: {recipe.suite.title if recipe.suite else 'none'}")
     say("\nChoices")
     rows = [(reason.subject, reason.choice, reason.source) for reason in recipe.reasons]
     say_table([("WHAT", "CHOICE", "BECAUSE OF"), *rows], indent="  ")
@@ -91,10 +91,11 @@ def _say_recipe(recipe: Recipe) -> None:
 
 def _particulars(step: Step) -> Iterator[str]:
     match step:
-        case Run() | Serve():
+        case Install() | Run() | Serve():
             yield from step.command.splitlines()
         case Variables():
             yield from (f"{name}={value}" for name, value in step.values.items())
+            yield from (f"PATH={folder}:$PATH" for folder in step.path)
         case PythonPackages():
             for project in step.projects:
                 extras = f"[{','.join(project.extras)}]" if project.extras else ""

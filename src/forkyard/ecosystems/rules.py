@@ -14,7 +14,7 @@ from typing import Protocol, TypeVar
 from msgspec.structs import replace
 
 from forkyard.ecosystems.tree import Tree
-from forkyard.recipes.recipe import Package, Reason, Recipe, Step
+from forkyard.recipes.recipe import TESTBED, Package, Reason, Recipe, Step
 from forkyard.results.report import Report
 from forkyard.results.tally import one_line
 from forkyard.results.verdict import judge
@@ -54,6 +54,10 @@ class Failure:
         """Whether a repair could only win more tests, and not the verdict."""
         suite = self.recipe.suite
         return not (suite and judge(self.report, optional=suite.optional)[1])
+
+    def folder(self, directory: str | None) -> Tree:
+        """The part of the source that is at a step's directory."""
+        return self.tree.folder(f".{(directory or '').removeprefix(TESTBED)}") or self.tree
 
     @cached_property
     def messages(self) -> list[str]:

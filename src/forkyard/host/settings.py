@@ -25,6 +25,14 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     index_url: str = ""
     torch_index: Annotated[str, msgspec.Meta(pattern=r"^(auto|none|\w+://.+|/.*)$")] = "auto"
     conda_channel: str = "conda-forge"
+    npm_mirror: str = ""
+    go_mirror: str = ""
+    cargo_mirror: str = ""
+    maven_mirror: str = ""
+    gradle_plugins_mirror: str = ""
+    rubygems_mirror: str = ""
+    composer_mirror: str = ""
+    cran_mirror: str = ""
     build_network: Literal["proxy", "host"] = "proxy"
     build_allow: str | tuple[str, ...] = ()
     max_source_bytes: _Positive = 8 * 2**30

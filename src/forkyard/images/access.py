@@ -14,8 +14,8 @@ from forkyard.host.settings import Settings
 from forkyard.images.failure import StepFailed
 from forkyard.network import addresses, policy
 from forkyard.network.addresses import Target
-from forkyard.network.host import HostNetwork
-from forkyard.network.proxied import ProxiedNetwork
+from forkyard.network.host import HostNetwork, proxies
+from forkyard.network.proxied import URL, ProxiedNetwork
 from forkyard.network.routes import Dial
 from forkyard.sandbox.connection import Connection
 from forkyard.sandbox.link import Link
@@ -36,6 +36,8 @@ class Blocked(HostError):
 
 class Proxied(ProxiedNetwork):
     """A build's network, unless the settings ask for the host's."""
+
+    proxy = URL
 
     def __init__(self, settings: Settings) -> None:
         rules = (policy.ANYTHING_PUBLIC, *_further_rules(settings))
@@ -58,6 +60,7 @@ class Unconfined(HostNetwork):
 
     def __init__(self, stack: ExitStack) -> None:
         self._stack = stack
+        self.proxy = proxies().get("https_proxy") or proxies().get("HTTPS_PROXY", "")
 
     def link(self, store: Store, hostname: str | None, stack: ExitStack) -> Link:
         link = super().link(store, hostname, stack)

@@ -36,12 +36,16 @@ _MIRROR_REMEDY = "Check the network, or name a Debian mirror in FORKYARD_DEBIAN_
 
 
 def install(
-    store: Store, workspace: Workspace, environment: Environment, packages: Sequence[str]
+    store: Store,
+    workspace: Workspace,
+    environment: Environment,
+    packages: Sequence[str],
+    optional: Sequence[str] = (),
 ) -> tuple[str, list[Package]]:
     """Install packages, each NAME or NAME=VERSION. Return the layer and what it added or changed.
 
-    Raises InputError for a package that Debian lacks, HostError if the mirror can't be reached,
-    and StepFailed if the installation itself fails.
+    Raises InputError for a package that Debian lacks, unless it is `optional`, HostError if the
+    mirror can't be reached, and StepFailed if the installation itself fails.
     """
     _check_names(packages)
     timeout = store.settings.step_timeout
@@ -52,6 +56,7 @@ def install(
     ):
         before = dpkg.installed(sandbox)
         _update(sandbox, timeout)
+        packages = [*packages, *_available(sandbox, optional, timeout)]
         sizes.admit(store.settings, "Debian", _sizes(sandbox, packages, timeout))
         try:
             dpkg.run(sandbox, "apt-get install", [*_INSTALL, "--", *packages], timeout)
@@ -102,6 +107,13 @@ def _update(sandbox: Sandbox, timeout: int) -> None:
         raise HostError(failure.cause, _MIRROR_REMEDY) from failure
     if sandbox.run(["sh", "-c", "ls /var/lib/apt/lists/*Packages*"]).exit_code != 0:
         raise HostError("apt has no mirror to install packages from.", _MIRROR_REMEDY)
+
+
+def _available(sandbox: Sandbox, names: Sequence[str], timeout: int) -> list[str]:
+    if not names:
+        return []
+    listing = ["apt-cache", "-o", "Dir::Cache::pkgcache=pkgcache.bin", "pkgnames"]
+    return sorted(set(sandbox.run(listing, timeout=timeout).stdout.split()).intersection(names))
 
 
 def _sizes(sandbox: Sandbox, packages: Sequence[str], timeout: int) -> dict[str, int]:

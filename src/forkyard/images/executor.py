@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from forkyard import progress
-from forkyard.host import pypi
+from forkyard.host import mirrors, pypi
 from forkyard.host.settings import Settings
 from forkyard.host.urls import redact
 from forkyard.images import commands, python_torch, serving
@@ -18,6 +18,7 @@ from forkyard.recipes.recipe import (
     TESTBED,
     Apt,
     Checkout,
+    Install,
     Package,
     PythonPackages,
     Run,
@@ -35,7 +36,7 @@ _REVISION = 1
 """Part of every cache key. Raise it when a step or a repair rule would now give another
 result."""
 
-_Making = Apt | Toolchain | PythonPackages | Run
+_Making = Apt | Toolchain | PythonPackages | Install | Run
 _Made = tuple[str, list[Package]]
 
 
@@ -66,7 +67,7 @@ class Executor:
             self._pristine = self._pristine or before
         match step:
             case Variables():
-                self.environment = replace(before, variables=before.variables | step.values)
+                self.environment = replace(before, variables=_updated(before.variables, step))
             case Serve():
                 self.environment = serving.declare(self._workspace.store, before, step)
             case Checkout():
@@ -90,9 +91,10 @@ class Executor:
         """
         workspace, store = self._workspace, self._workspace.store
         key = cache_key(self.environment.layers, pattern)
-        made = store.index.step(key)
-        if made and workspace.pin([made[0]]):
+        if (made := store.index.step(key)) and workspace.pin([made[0]]):
             self._add(*made)
+            pattern = ""
+        if not pattern:
             with serving.start(store, self.environment) as box:
                 yield box
             return
@@ -116,7 +118,7 @@ class Executor:
             case Apt():
                 from forkyard.images import apt
 
-                return apt.install(store, workspace, under, step.packages)
+                return apt.install(store, workspace, under, step.packages, step.optional)
             case Toolchain():
                 from forkyard.images import toolchain
 
@@ -126,22 +128,34 @@ class Executor:
 
                 pristine = replace(self._pristine or under, services=())
                 return python_packages.install(workspace, under, pristine, step)
+            case Install():
+                from forkyard.images import package_managers
+
+                return package_managers.install(workspace, under, step)
             case Run():
                 with Sandbox(store, under) as box:
                     box.user = step.user
-                    commands.check(box, step.title, ["bash", "-ec", step.command])
-                    return box.seal(workspace, mtime=MTIME), []
+                    commands.script(box, step.title, step.command, step.directory)
+                    return box.seal(workspace, mtime=None if step.keeps_times else MTIME), []
 
     def _add(self, layer: str, packages: list[Package]) -> None:
         self.environment = self._stacked(self.environment, layer, packages)
 
     def _stacked(self, under: Environment, layer: str, packages: list[Package]) -> Environment:
-        known = {(p.kind, p.name): p for p in (*under.packages, *packages)}
+        new = {(package.kind, package.name) for package in packages}
+        kept = (package for package in under.packages if (package.kind, package.name) not in new)
         return replace(
             under,
             layers=self._workspace.stack(under.layers, layer),
-            packages=tuple(sorted(known.values())),
+            packages=tuple(sorted({*kept, *packages})),
         )
+
+
+def _updated(variables: dict[str, str], step: Variables) -> dict[str, str]:
+    variables = variables | step.values
+    if step.path:
+        variables["PATH"] = ":".join(dict.fromkeys((*step.path, *variables["PATH"].split(":"))))
+    return variables
 
 
 def _origin(step: Step, settings: Settings) -> str:
@@ -153,6 +167,8 @@ def _origin(step: Step, settings: Settings) -> str:
             return settings.conda_channel
         case PythonPackages():
             return f"{pypi.indexes(settings)!r} {python_torch.choice(settings)}"
+        case Install():
+            return " ".join(mirror.url for mirror in mirrors.configured(settings).values())
     return ""
 
 

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import rattler
@@ -28,12 +30,12 @@ def install(store: Store, workspace: Workspace, step: Toolchain) -> tuple[str, l
         records = asyncio.run(_install(store, step, prefix))
     except exceptions.SolverError as error:
         raise InputError(
-            f"{redact(store.settings.conda_channel)} has no {', '.join(step.packages)}.",
+            f"{redact(store.settings.conda_channel)} has no {', '.join(step.wanted)}.",
             "Choose another version.",
         ) from error
     except (exceptions.GatewayError, exceptions.InstallerError, exceptions.IoError) as error:
         raise HostError(
-            f"Can't install {step.packages[0]}: {redact(str(error).splitlines()[0])}.",
+            f"Can't install {step.wanted[0]}: {redact(str(error).splitlines()[0])}.",
             "Check the network and the disk, or name a mirror in FORKYARD_CONDA_CHANNEL.",
         ) from error
     _drop_host_traces(root, prefix)
@@ -45,33 +47,68 @@ def install(store: Store, workspace: Workspace, step: Toolchain) -> tuple[str, l
 async def _install(store: Store, step: Toolchain, prefix: Path) -> list[rattler.RepoDataRecord]:
     cache = store.cache("conda")
     client = rattler.Client([AuthenticationMiddleware(), RetryMiddleware()])
-    subdir = rattler.Subdir(_SUBDIRS[os.uname().machine])
-    system = [
-        rattler.GenericVirtualPackage(
-            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
-        )
-        for name, version in _SYSTEM.items()
-    ]
-    records = await rattler.solve(
-        [store.settings.conda_channel],
-        step.packages,
-        gateway=rattler.Gateway(cache / "index", client=client),
-        platforms=[subdir, "noarch"],
-        virtual_packages=system,
+    channel = _Channel(
+        store.settings.conda_channel, rattler.Gateway(cache / "index", client=client)
     )
+    records = [
+        record
+        for record in await channel.resolve(step)
+        if not any(fnmatchcase(record.name.normalized, pattern) for pattern in step.without)
+    ]
     lacking = [r for r in records if not _is_cached(r, cache / "packages")]
     sizes.admit(store.settings, "conda", {r.name.normalized: r.size or 0 for r in lacking})
     await rattler.install(
         records,
         prefix,
         cache_dir=cache / "packages",
-        platform=subdir,
+        platform=channel.subdir,
         execute_link_scripts=False,
         show_progress=False,
         client=client,
         alternative_target_prefix=step.prefix,
     )
     return records
+
+
+class _Channel:
+    def __init__(self, url: str, gateway: rattler.Gateway) -> None:
+        self.subdir = rattler.Subdir(_SUBDIRS[os.uname().machine])
+        self._url, self._gateway = url, gateway
+
+    async def resolve(self, step: Toolchain) -> list[rattler.RepoDataRecord]:
+        specs = [*step.packages, *[await self._nearest(*each) for each in step.near.items()]]
+        with suppress(exceptions.SolverError):
+            return await self._solve([*specs, *step.optional])
+        records = await self._solve(specs)
+        for name in step.optional:
+            with suppress(exceptions.SolverError):
+                records = await self._solve([*specs, name])
+                specs.append(name)
+        return records
+
+    async def _nearest(self, name: str, series: str) -> str:
+        """The spec of that series, else of the next that exists, else of the last."""
+        found = await self._gateway.query([self._url], [self.subdir, "noarch"], [name], False)
+        wanted = tuple(map(int, series.split(".")))
+        versions = (str(record.version).split(".") for records in found for record in records)
+        known = {tuple(map(int, v[: len(wanted)])) for v in versions if "".join(v).isdecimal()}
+        chosen = min((each for each in known if each >= wanted), default=max(known, default=wanted))
+        return f"{name} {'.'.join(map(str, chosen))}.*"
+
+    async def _solve(self, specs: list[str]) -> list[rattler.RepoDataRecord]:
+        system = [
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
+            for name, version in _SYSTEM.items()
+        ]
+        return await rattler.solve(
+            [self._url],
+            specs,
+            gateway=self._gateway,
+            platforms=[self.subdir, "noarch"],
+            virtual_packages=system,
+        )
 
 
 def _is_cached(record: rattler.RepoDataRecord, folder: Path) -> bool:

@@ -15,6 +15,7 @@ _AUTHORITY_VARIABLES = (
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
     "PIP_CERT",
+    "NODE_EXTRA_CA_CERTS",
 )
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 
@@ -33,7 +34,7 @@ class HostNetwork(Network):
             "/etc/resolv.conf": _read("/etc/resolv.conf"),
             "/etc/hosts": _read("/etc/hosts") + own_names,
         }
-        link.variables = variables | _proxies_without_logins()
+        link.variables = variables | proxies()
         return link
 
 
@@ -48,7 +49,8 @@ def authorities() -> tuple[dict[str, bytes], dict[str, str]]:
     return {path: content}, dict.fromkeys(_AUTHORITY_VARIABLES, path)
 
 
-def _proxies_without_logins() -> dict[str, str]:
+def proxies() -> dict[str, str]:
+    """The user's proxy variables, without logins."""
     return {
         name: debian.without_proxy_login(value)
         for name, value in os.environ.items()

@@ -20,6 +20,7 @@ from forkyard.store.store import Store
 
 PORT = 31280
 """Below the ports that the kernel hands out, and not one that a project's own proxy would take."""
+URL = f"http://127.0.0.1:{PORT}"
 
 _MAX_REPORTED = 100
 _LOOPBACKS = ("localhost", "127.0.0.1", "::1")
@@ -79,6 +80,5 @@ class _ProxiedLink(LoggedLink):
 def _proxy_variables(policy: Policy) -> dict[str, str]:
     # A spelling of loopback that is on the list means the host's.
     own = ",".join(name for name in _LOOPBACKS if not policy.lists(name))
-    url = f"http://127.0.0.1:{PORT}"
-    lower = {"http_proxy": url, "https_proxy": url, "no_proxy": own}
+    lower = {"http_proxy": URL, "https_proxy": URL, "no_proxy": own}
     return lower | {name.upper(): value for name, value in lower.items()}

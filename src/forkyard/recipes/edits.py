@@ -1,10 +1,10 @@
 """Changed copies of a recipe. Each change goes where it keeps the most cached layers in use."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from forkyard.recipes.recipe import Apt, Checkout, Recipe, Step, Variables
+from forkyard.recipes.recipe import Apt, Checkout, Install, Recipe, Run, Step, Suite, Variables
 
 
 def replacing(recipe: Recipe, old: Step, *new: Step) -> Recipe:
@@ -24,6 +24,29 @@ def before_source(recipe: Recipe, *steps: Step) -> Recipe:
     return replacing(recipe, checkout, *(s for s in steps if s not in recipe.steps), checkout)
 
 
+def distinct(steps: Iterable[Step]) -> tuple[Step, ...]:
+    """Each step where it first occurs."""
+    kept: list[Step] = []
+    kept.extend(step for step in steps if step not in kept)
+    return tuple(kept)
+
+
+def rewording(recipe: Recipe, step: Install | Run, old: str, new: str) -> Recipe:
+    """With other text in a step's command."""
+    return replacing(recipe, step, replace(step, command=step.command.replace(old, new)))
+
+
+def halves(recipe: Recipe) -> tuple[tuple[Step, ...], tuple[Step, ...]]:
+    """The steps before its source, and the rest."""
+    index = next(n for n, step in enumerate(recipe.steps) if isinstance(step, Checkout))
+    return recipe.steps[:index], recipe.steps[index:]
+
+
+def with_suites(recipe: Recipe, change: Callable[[Suite], Suite]) -> Recipe:
+    """With each part of its suite changed."""
+    return replace(recipe, suite=recipe.suite and Suite.of(map(change, recipe.suite.parts)))
+
+
 def with_apt(recipe: Recipe, packages: Iterable[str], *, late: bool = False) -> Recipe:
     """With those of the Debian packages that it lacks: `late` if only the tests need them."""
     asked = {name for step in recipe.steps if isinstance(step, Apt) for name in step.packages}
@@ -40,6 +63,14 @@ def with_variables(recipe: Recipe, values: Mapping[str, str], before: Step | Non
     if not step.values:
         return recipe
     return replacing(recipe, before, step, before) if before else appending(recipe, step)
+
+
+def with_words(recipe: Recipe, words: str, *names: str) -> Recipe:
+    """With options added to variables, such as CFLAGS, for all that follows the source."""
+    known = variables(recipe)
+    lacking = [name for name in names if words not in known.get(name, "")]
+    values = {name: f"{known.get(name, '')} {words}".strip() for name in lacking}
+    return with_variables(recipe, values, before=halves(recipe)[1][0])
 
 
 def variables(recipe: Recipe) -> dict[str, str]:

@@ -1,9 +1,11 @@
 """A recipe: the steps that make an environment, how its tests run, and why."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 TESTBED = "/testbed"
 """Where a project's source is."""
@@ -13,6 +15,9 @@ MTIME = 946_684_800
 
 PYTHON_PREFIX = "/opt/python"
 """Where the interpreter and its packages are."""
+
+CACHES = "/opt/cache"
+"""Where other languages keep what they download and compile outside the source."""
 
 
 class _Step(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="step"):
@@ -25,23 +30,36 @@ class Apt(_Step, frozen=True, tag="apt"):
     packages: tuple[str, ...]
     apart: bool = False
     """Whether it needs nothing of the project's steps before it, so that projects can share it."""
+    optional: tuple[str, ...] = ()
+    """Packages to install too, if Debian has them."""
 
     @property
     def title(self) -> str:
         """The step in a line."""
-        return f"Installing Debian packages: {' '.join(self.packages)}"
+        return f"Installing Debian packages: {' '.join((*self.packages, *self.optional))}"
 
 
 class Toolchain(_Step, frozen=True, tag="toolchain"):
     """Install conda packages, such as "python 3.8.*", under a prefix."""
 
     prefix: str
-    packages: tuple[str, ...]
+    packages: tuple[str, ...] = ()
+    near: dict[str, str] = {}
+    """Packages by release series, such as "1.21". One that the channel lacks yields to the next."""
+    optional: tuple[str, ...] = ()
+    """Packages to leave out if the channel has none that fit."""
+    without: tuple[str, ...] = ()
+    """Patterns for the names of dependencies to leave out, since the base has their like."""
+
+    @property
+    def wanted(self) -> list[str]:
+        """What must be installed, in words."""
+        return [*(f"{name} {series}" for name, series in self.near.items()), *self.packages]
 
     @property
     def title(self) -> str:
         """The step in a line."""
-        return f"Installing {', '.join(self.packages)} in {self.prefix}"
+        return f"Installing {', '.join(self.wanted)} in {self.prefix}"
 
 
 class Checkout(_Step, frozen=True, tag="checkout"):
@@ -101,12 +119,30 @@ class PythonPackages(_Step, frozen=True, tag="python-packages"):
     """Text that is at these paths, relative to /testbed, only while the projects are built."""
 
 
+class Install(_Step, frozen=True, tag="install"):
+    """Run a package manager from bash, with the build's network and the user's mirrors."""
+
+    title: str
+    command: str
+    kind: str = ""
+    """Whose packages it installs, such as "npm"."""
+    listing: str = ""
+    """A bash command that then prints the name and version of each, a line apiece."""
+    directory: str | None = None
+    as_of: datetime | None = None
+    """The day to ask of a mirror that keeps snapshots."""
+    keeps_times: bool = False
+
+
 class Run(_Step, frozen=True, tag="run"):
-    """Run a bash command without network, in /testbed once that exists."""
+    """Run a bash command without network, by default in /testbed once that exists."""
 
     title: str
     command: str
     user: str | None = None
+    directory: str | None = None
+    keeps_times: bool = False
+    """Whether its files keep their times, which is how a compiler knows them to be up to date."""
 
 
 class Serve(_Step, frozen=True, tag="service"):
@@ -127,7 +163,9 @@ class Serve(_Step, frozen=True, tag="service"):
 class Variables(_Step, frozen=True, tag="variables"):
     """Set variables for later steps and for every sandbox."""
 
-    values: dict[str, str]
+    values: dict[str, str] = {}
+    path: tuple[str, ...] = ()
+    """Folders to put first in PATH."""
 
     @property
     def title(self) -> str:
@@ -135,19 +173,58 @@ class Variables(_Step, frozen=True, tag="variables"):
         return "Setting variables"
 
 
-Step = Apt | Toolchain | Checkout | PythonPackages | Run | Serve | Variables
+Step = Apt | Toolchain | Checkout | PythonPackages | Install | Run | Serve | Variables
 
 
 class Suite(msgspec.Struct, frozen=True, omit_defaults=True):
     """How a project's tests run."""
 
     runner: str
-    """Who reports the results: "pytest", "unittest", or "command" for a user's own command."""
+    """Who must report: "pytest" or "unittest". For "command", whichever runners it starts."""
     command: str
     """A bash command that runs all the tests."""
     directory: str = TESTBED
     optional: bool = False
     """Whether the tests were only guessed at, so that finding none is no failure."""
+    prepare: str = ""
+    """A bash command that compiles the tests first, where their runner does not."""
+    user: str | None = None
+    """Who runs all its parts, if not root."""
+    further: tuple["Suite", ...] = ()
+    """Suites that run after this one, as parts of it."""
+
+    @classmethod
+    def of(cls, suites: Iterable["Suite"]) -> "Suite | None":
+        """One suite that runs them all in turn."""
+        parts = list(dict.fromkeys(part for suite in suites for part in suite.parts))
+        if not parts:
+            return None
+        optional = all(part.optional for part in parts)
+        return replace(parts[0], optional=optional, further=tuple(parts[1:]))
+
+    @property
+    def parts(self) -> list["Suite"]:
+        """Itself and the further suites, each alone."""
+        return [replace(part, user=self.user, further=()) for part in (self, *self.further)]
+
+    @property
+    def id(self) -> str:
+        """What its first part is called as a test, where only an exit status can judge it."""
+        return self._from_testbed(self.command)
+
+    @property
+    def title(self) -> str:
+        """All that it runs, in a line."""
+        lines = [
+            p._from_testbed(" && ".join(filter(None, (p.prepare, p.command)))) for p in self.parts
+        ]
+        return "; ".join(f"({line})" for line in lines) if self.further else lines[0]
+
+    def _from_testbed(self, command: str) -> str:
+        import shlex  # It brings `re`, which would slow every start.
+
+        folder = self.directory.removeprefix(f"{TESTBED}/")
+        return command if self.directory == TESTBED else f"cd {shlex.quote(folder)} && {command}"
 
 
 class Reason(msgspec.Struct, frozen=True):
@@ -174,6 +251,6 @@ class Package(msgspec.Struct, frozen=True, order=True):
     """A version that a step resolved."""
 
     kind: str
-    """Whose package it is: "debian", "conda" or "python"."""
+    """Whose package it is: "debian", "conda", "python", or the kind of an Install step."""
     name: str
     version: str

@@ -1,11 +1,32 @@
 """A test command's output, kept within bounds."""
 
+import re
 from collections.abc import Callable
 
 from forkyard.results.tally import one_line
 
 _HEAD = 256 * 2**10
 _TAIL = 768 * 2**10
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_ERRORS = (
+    r"\berror(\[\w+\]| TS\d+)?: |^\[ERROR\] \S+:\[?\d|^e: |^\S+\.go:\d+:\d+: |undefined reference",
+    r"^[\w.]*Error( \[\w+\])?: |^\S+ \(\w+Error\)$|Fatal error|^CMake Error|\bERROR: |^Error in ",
+    r"^\[ERROR\] (?!COMPILATION)\w|^> (?!Task|Configure)[A-Z]|^go: (?!downloading|finding)|^error ",
+    r"^npm (ERR!|error) (?!code|errno|path|syscall)\w|ERR_PNPM|Could not|Cannot|not found|\*\*\*",
+)
+"""How compilers and package managers mark an error, the most telling first."""
+
+
+def plain(output: str) -> str:
+    """Without colours."""
+    return _COLOUR.sub("", output)
+
+
+def first_error(output: str) -> str:
+    """The line of a tool's output that says best what went wrong, else the last."""
+    lines = [line.strip() for line in plain(output).splitlines() if line.strip()]
+    marked = (line for pattern in _ERRORS for line in lines if re.search(pattern, line[:500]))
+    return one_line(next(marked, lines[-1] if lines else ""))
 
 
 class Console:
@@ -30,7 +51,7 @@ class Console:
         kept = self._kept
         if (missing := self.size - _HEAD - _TAIL) > 0:
             kept = kept[:_HEAD] + b"\n[%d bytes left out]\n" % missing + kept[-_TAIL:]
-        return kept.decode(errors="replace")
+        return plain(kept.decode(errors="replace"))
 
     def last_line(self) -> str:
         """The last line that is neither blank nor indented, which is where errors are stated."""

@@ -1,12 +1,13 @@
 """What forkyard and a reporter inside a sandbox say to each other, in any language.
 
 They share a folder. The reporter reads a `Plan` from the file "plan", if there is one, and appends
-one JSON event a line to the file "report".
+one JSON event a line to the file "report". Where a runner has a structured report of its own, its
+reporter only passes that on, in lines of the form `DIALECT VERB TEXT`, and a `Dialect` reads them.
 """
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import msgspec
 
@@ -26,6 +27,9 @@ class Injection(msgspec.Struct, frozen=True):
     """Entries to put first in colon-separated variables."""
     defaults: dict[str, str] = {}
     """Variables to set unless they are set already."""
+    options: dict[str, str] = {}
+    """Words to put first in space-separated variables."""
+    dialects: dict[str, "Dialect"] = {}
 
 
 class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -37,6 +41,8 @@ class Plan(msgspec.Struct, frozen=True, omit_defaults=True):
     """Not these exact tests."""
     abandoned: tuple[str, ...] = ()
     """Nothing in these scopes, which must not even be loaded."""
+    fatal: tuple[str, ...] = ()
+    """Those of `done` that hung or killed their runner, for one that can't leave out so many."""
 
 
 class _Event(msgspec.Struct, tag_field="event", tag=str.lower):
@@ -45,6 +51,11 @@ class _Event(msgspec.Struct, tag_field="event", tag=str.lower):
 
 class Begin(_Event):
     """A runner starts. One command may start several."""
+
+    is_rough: bool = False
+    """Whether it may run more than the plan selects, and be silent while it works."""
+    separators: tuple[str, ...] = ()
+    """What a rough runner's ids have between a test and its parts, other than "::"."""
 
 
 class End(_Event):
@@ -115,6 +126,12 @@ class Stop(_Event):
     id: str
 
 
+class Output(_Event):
+    """What a runner would have printed, had it not been asked for a report instead."""
+
+    text: str
+
+
 Event = (
     Begin
     | End
@@ -128,14 +145,19 @@ Event = (
     | Start
     | Result
     | Stop
+    | Output
 )
+
+Dialect = Callable[[str, str], Iterator[Event]]
+"""Turns a verb and its text into events. It may raise ValueError for text that makes no sense."""
 
 
 class Reader:
     """Decodes an open report as it grows. A stranger's code can write to it, so assume nothing."""
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, dialects: Mapping[str, Dialect] | None = None) -> None:
         self.damaged = False
+        self._dialects = dialects or {}
         self._descriptor = descriptor
         self._offset = 0
         self._decoder: msgspec.json.Decoder[Event] = msgspec.json.Decoder(Event)
@@ -151,9 +173,16 @@ class Reader:
                 return
             try:
                 # Python 2 encodes lone surrogates, which UTF-8 forbids.
-                event = self._decoder.decode(line.decode(errors="replace"))
-            except (msgspec.DecodeError, RecursionError):
+                found = self._decode(line.decode(errors="replace"))
+            except (ValueError, RecursionError):
                 self.damaged = True
                 return
             self._offset += len(line)
-            yield event
+            yield from found
+
+    def _decode(self, line: str) -> list[Event]:
+        name, _, rest = line.partition(" ")
+        if dialect := self._dialects.get(name):
+            verb, _, text = rest.removesuffix("\n").partition(" ")
+            return list(dialect(verb, text))
+        return [self._decoder.decode(line)]

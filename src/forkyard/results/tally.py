@@ -16,6 +16,8 @@ class Position:
     runners: int = 0
     """How many have begun and not ended."""
     began: bool = False
+    is_rough: bool = False
+    """What the latest to begin said of itself."""
     collected: bool = False
     problem: str = ""
     due: list[str] = field(default_factory=list)
@@ -36,6 +38,7 @@ class Tally:
         self.recognised: set[str] = set()
         self.deselected: set[str] = set()
         self.abandoned: list[str] = []
+        self.fatal: list[str] = []
         self._due: dict[str, None] = {}
 
     def restart(self) -> None:
@@ -68,8 +71,8 @@ class Tally:
                 self.deselected.add(name)
             case events.Collected():
                 position.collected = True
-            case events.Begin():
-                position.began = True
+            case events.Begin(is_rough):
+                position.began, position.is_rough = True, is_rough
                 position.runners += 1
                 position.scopes.clear()
             case events.End(problem):
@@ -86,6 +89,7 @@ class Tally:
         """Make an error of whatever was in progress, so that it isn't run again, and name it."""
         for name in self.position.tests:
             self.record(name, "error", what_happened)
+        self.fatal += self.position.tests
         if self.position.tests or not self.position.scopes:
             return list(self.position.tests)
         name, stage = self.position.scopes.popitem()
@@ -102,6 +106,14 @@ class Tally:
     def done(self) -> tuple[str, ...]:
         """Tests that were collected and have an outcome."""
         return tuple(name for name in self._due if name in self.results)
+
+    def absorb(self, other: "Tally") -> None:
+        """Add the final results of another command."""
+        for result in other.final():
+            self.record(result.id, result.outcome, result.message)
+        self.uncollected |= other.uncollected
+        self.recognised |= other.recognised
+        self.deselected |= other.deselected
 
     def final(self) -> tuple[TestResult, ...]:
         """Every result, with an error for each test that never ran."""

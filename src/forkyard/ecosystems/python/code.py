@@ -5,16 +5,13 @@ import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from forkyard.ecosystems.census import is_peripheral
 from forkyard.ecosystems.python import syntax
 from forkyard.ecosystems.tree import File, Tree
 
 _MOST_FILES = 1500
 _CHORES = ("setup.py", "noxfile.py", "tasks.py", "fabfile.py")
 _GENERATED = {"__pycache__", "node_modules", "site-packages", "build", "dist", "venv"}
-_PERIPHERAL = re.compile(
-    r"(^|/)(docs?|examples?|samples?|demos?|bench(marks?)?|asv\w*|fuzz(ing)?|scripts|tools"
-    r"|_?vendor(ed)?|third[-_]?party|extern(al)?)(/|$)"
-)
 _TEST_FOLDER = re.compile(r"(^|/)(\w+_|unit)?test(s|ing|suite)?/")
 _DEFAULT_NAME = re.compile(r"test_.*\.py|.*_test\.py")
 _TEST_NAME = re.compile(r"(unit)?test.*\.py|.*(_t|T)ests?\.py", re.I)
@@ -23,11 +20,6 @@ _ANY_TEST = re.compile(r"def test|class Test|TestCase")
 _TEST_CASE = re.compile(r"^class \w+\(.*TestCase", re.M)
 _IMPORT = re.compile(r"^([ \t]*)(?:from +(\w+)[\w.]* +import\b|import +(\w+(?:, *\w+)*))", re.M)
 _OPTIONAL_IMPORT = re.compile(r"""importorskip\(\s*["'](\w+)""")
-
-
-def is_peripheral(path: str) -> bool:
-    """Whether a path lies among documentation, examples or other people's code."""
-    return bool(_PERIPHERAL.search(path.lower()))
 
 
 @dataclass

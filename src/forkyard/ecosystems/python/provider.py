@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from forkyard.ecosystems.protocol import Request
+from forkyard.ecosystems.census import Census
+from forkyard.ecosystems.protocol import Claim, Request
 from forkyard.ecosystems.python import (
     backends,
     coverage,
@@ -23,14 +24,18 @@ from forkyard.ecosystems.python.repairs.case import Case
 from forkyard.ecosystems.rules import Failure, Repair
 from forkyard.ecosystems.tree import Tree
 from forkyard.recipes import edits
-from forkyard.recipes.recipe import PYTHON_PREFIX, Recipe, Suite
-from forkyard.results.events import Injection
+from forkyard.recipes.recipe import PYTHON_PREFIX, PythonPackages, Recipe, Suite
+from forkyard.results.events import Injection, Plan
 from forkyard.results.report import Report
 
 
 class Python:
     """Reads a project's files and proposes recipes. It runs none of them."""
 
+    names = ("python",)
+    programs = ("python", "python3", "pytest", "pip")
+    runners = ("pytest", "unittest")
+    is_misled_by_git = True
     artifacts: tuple[str, ...] = (
         "__pycache__/",
         "*.py[co]",
@@ -46,6 +51,16 @@ class Python:
 
     compiled = f"{PYTHON_PREFIX}/*.pyc"
 
+    def claim(self, census: Census) -> Claim | None:
+        folder = reading.locate(census.root)
+        is_declared = reading.is_declared(folder)
+        if not (is_declared or folder.file("pyproject.toml") or Code(folder).files):
+            return None
+        size = len(census.matching(r"\.py$", folder.path))
+        has_tests = bool(census.matching(r"(?i)(^|/)[^/]*test[^/]*(/.*)?\.py$"))
+        embeds = ("c", "rust") if is_declared and has_tests else ()
+        return Claim((folder.path,), size, is_declared, has_tests, embeds)
+
     def propose(self, request: Request) -> list[Recipe]:
         """Up to three recipes, best first. Raises InputError for a malformed manifest."""
         root = Tree(request.tree)
@@ -60,6 +75,15 @@ class Python:
             if all((recipe.steps, recipe.suite) != (r.steps, r.suite) for r in distinct):
                 distinct.append(recipe)
         return distinct[:3]
+
+    def support(self, request: Request) -> Recipe | None:
+        if not (recipes := self.propose(request)):
+            return None
+        reasons = tuple(reason for reason in recipes[0].reasons if reason.subject != "tests")
+        return replace(recipes[0], suite=None, reasons=reasons)
+
+    def is_in(self, recipe: Recipe) -> bool:
+        return any(isinstance(step, PythonPackages) for step in recipe.steps)
 
     def repairs(self, failure: Failure) -> Iterator[Repair]:
         return known.find(failure)
@@ -84,7 +108,7 @@ class Python:
     def left_out(self, request: Request, suite: Suite, report: Report) -> Iterator[str]:
         return coverage.left_out(Code(Tree(request.tree)), suite, report)
 
-    def reporters(self, folder: str) -> Injection:
+    def reporters(self, folder: str, plan: Plan) -> Injection:
         return reporting.injection(folder)
 
 

@@ -1,8 +1,9 @@
 """Finding the project in a tree, and gathering everything that it declares."""
 
+import re
 from contextlib import suppress
 
-from forkyard.ecosystems.python.code import is_peripheral
+from forkyard.ecosystems.census import is_peripheral
 from forkyard.ecosystems.python.declarations import Declarations
 from forkyard.ecosystems.python.formats import (
     ci,
@@ -24,6 +25,7 @@ from forkyard.errors import InputError
 
 _PACKAGE_MANIFESTS = ("pyproject.toml", "setup.py")
 _MANIFESTS = (*_PACKAGE_MANIFESTS, "requirements.txt", "Pipfile", "environment.y*ml")
+_PACKAGE_TABLES = re.compile(r"(?m)^\s*\[(project|build-system|dependency-groups|tool\.poetry)\b")
 _ENVIRONMENTS = (pipenv.read, requirements.read_main, conda.read)
 _EVIDENCE = (
     pkg_info.read,
@@ -50,6 +52,14 @@ def locate(root: Tree) -> Tree:
         return root
     is_project = folders[0].files(*_PACKAGE_MANIFESTS) or folders[0].folders("test*")
     return folders[0] if is_project else root
+
+
+def is_declared(folder: Tree) -> bool:
+    """Whether it has a manifest. Projects in any language keep tools' settings in pyproject.toml."""
+    if folder.files(*_MANIFESTS[1:], "requirements/*.txt"):
+        return True
+    file = folder.file("pyproject.toml")
+    return bool(file and _PACKAGE_TABLES.search(file.text_or_nothing()))
 
 
 def read(tree: Tree) -> Declarations:

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from forkyard.ecosystems.census import is_peripheral
 from forkyard.ecosystems.python import lines
-from forkyard.ecosystems.python.code import is_peripheral
 from forkyard.ecosystems.python.declarations import EVERY, Declarations, Minor, Needs
 from forkyard.recipes.recipe import Reason
 

@@ -7,10 +7,10 @@ from itertools import dropwhile
 
 from forkyard.ecosystems.python.declarations import Minor
 from forkyard.ecosystems.python.interpreter import Interpreter
+from forkyard.ecosystems.system.foundation import FOUNDATION
 from forkyard.recipes.recipe import (
     PYTHON_PREFIX,
     TESTBED,
-    Apt,
     Checkout,
     PythonPackages,
     Recipe,
@@ -20,19 +20,16 @@ from forkyard.recipes.recipe import (
     Variables,
 )
 
-_SYSTEM = ("build-essential", "ca-certificates", "git", "netbase", "pkg-config", "tzdata")
-_PATH = f"{PYTHON_PREFIX}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 
 def foundation(interpreter: Interpreter) -> list[Step]:
     library = _library(interpreter.version)
     # Some of the library's own test files are invalid on purpose.
     compile_all = f"{PYTHON_PREFIX}/bin/python -m compileall -q {library} >/dev/null 2>&1 || true"
     return [
-        Apt(_SYSTEM),
+        FOUNDATION,
         Toolchain(PYTHON_PREFIX, (interpreter.package, "pip", *_setuptools(interpreter.version))),
         Run("Compiling the standard library", compile_all),
-        Variables({"PATH": _PATH, "LANG": "C.UTF-8"}),
+        Variables({"LANG": "C.UTF-8"}, path=(f"{PYTHON_PREFIX}/bin",)),
     ]
 
 

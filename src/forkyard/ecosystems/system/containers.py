@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
-from forkyard.ecosystems.python.formats.documents import Table, items, string, strings, table, yaml
+from forkyard.ecosystems.documents import Table, items, string, strings, table, yaml
 from forkyard.ecosystems.system.needs import Needs, as_port, is_local
 from forkyard.ecosystems.tree import Tree
 from forkyard.errors import InputError

@@ -14,7 +14,7 @@ from forkyard.recipes import edits
 from forkyard.recipes.recipe import Apt
 from forkyard.results.diagnosis import is_out_of_reach
 
-_CI = (".github/workflows/*.y*ml", ".gitlab-ci.y*ml", ".circleci/config.y*ml")
+CI_FILES = (".github/workflows/*.y*ml", ".travis.y*ml", ".gitlab-ci.y*ml", ".circleci/config.y*ml")
 _APT = re.compile(r"\bapt(?:-get)?(?: +-\S+)* +install\b((?:\\\r?\n|[^\n&;|#])*)")
 _PACKAGE = re.compile(r"[a-z0-9][a-z0-9.+-]+")
 _SOURCES = (".py", ".js", ".ts", ".rb", ".go", ".rs", ".php")
@@ -27,7 +27,7 @@ _MOST_FILES = 500
 
 def installed_by_ci(failure: Failure) -> Changes:
     """The project's CI installs Debian packages before it tests."""
-    for file in failure.tree.files(*_CI) if _is_unexplained(failure) else ():
+    for file in failure.tree.files(*CI_FILES) if _is_unexplained(failure) else ():
         words = " ".join(_APT.findall(text := _text(file))).split()
         names = [word for word in words if _PACKAGE.fullmatch(word) and _is_worthwhile(word)]
         if "test" in text and (wanted := _absent(failure, names)):

@@ -38,6 +38,12 @@ _DEFAULTS = {
     "subversion": "subversion",
     "gnupg": "gnupg gpg",
     "nodejs": "nodejs",
+    "libclang-dev clang": "libclang",
+    "autoconf-archive": "autoconf-archive",
+    "python-is-python3": "python",
+    "protobuf-compiler libprotobuf-dev": "protoc",
+    "libgtest-dev libgmock-dev": "GTestConfig.cmake gtest.pc",
+    "libboost-all-dev": "BoostConfig.cmake",
 }
 DEFAULTS = {name: packages for packages, names in _DEFAULTS.items() for name in names.split()}
 """Packages, by the file or program that is wanted of them."""

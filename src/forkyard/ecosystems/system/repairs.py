@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 from forkyard.ecosystems import rules
 from forkyard.ecosystems.rules import Failure, Repair
-from forkyard.ecosystems.system import files, hints, locales, services
+from forkyard.ecosystems.system import browser, files, hints, locales, privilege, services
 
 
 def find(failure: Failure) -> Iterator[Repair]:
     """The changes that the evidence calls for, likeliest first."""
-    return rules.apply((*files.RULES, *locales.RULES, *services.RULES), failure)
+    return rules.apply(
+        (browser.browser, privilege.ordinary_user, *files.RULES, *locales.RULES, *services.RULES),
+        failure,
+    )
 
 
 def guess(failure: Failure) -> Iterator[Repair]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from forkyard.ecosystems.documents import Table, items, string, strings, table, yaml
 from forkyard.ecosystems.python.declarations import Declarations, Fact, Job, Needs
 from forkyard.ecosystems.python.formats import shell
-from forkyard.ecosystems.python.formats.documents import Table, items, string, strings, table, yaml
 from forkyard.ecosystems.tree import File, Tree
 from forkyard.errors import InputError
 

@@ -2,10 +2,10 @@
 
 import re
 
+from forkyard.ecosystems.documents import items, strings, table, yaml
 from forkyard.ecosystems.python import lines
 from forkyard.ecosystems.python.declarations import Declarations, Fact, Needs
 from forkyard.ecosystems.python.formats import requirements
-from forkyard.ecosystems.python.formats.documents import items, strings, table, yaml
 from forkyard.ecosystems.tree import File
 
 _RENAMED = {

@@ -3,10 +3,10 @@
 import re
 from contextlib import suppress
 
+from forkyard.ecosystems.documents import Table, items, strings, table, toml
 from forkyard.ecosystems.python import lines
 from forkyard.ecosystems.python.declarations import Declarations, Fact, Invocation, Job
 from forkyard.ecosystems.python.formats import requirements, shell
-from forkyard.ecosystems.python.formats.documents import Table, items, strings, table, toml
 from forkyard.ecosystems.tree import File
 from forkyard.errors import InputError
 

@@ -3,9 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from forkyard.ecosystems.python import lines
-from forkyard.ecosystems.python.declarations import Declarations, Fact, Needs
-from forkyard.ecosystems.python.formats.documents import (
+from forkyard.ecosystems.documents import (
     Table,
     items,
     json_object,
@@ -13,6 +11,8 @@ from forkyard.ecosystems.python.formats.documents import (
     table,
     toml,
 )
+from forkyard.ecosystems.python import lines
+from forkyard.ecosystems.python.declarations import Declarations, Fact, Needs
 
 _LOCKS = ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml", "Pipfile.lock")
 _NOT_FROM_AN_INDEX = {"git", "path", "url", "editable", "virtual", "vcs", "directory", "archive"}

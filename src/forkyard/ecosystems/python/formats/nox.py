@@ -3,10 +3,10 @@
 import ast
 import re
 
+from forkyard.ecosystems.documents import items, strings
 from forkyard.ecosystems.python import lines, syntax
 from forkyard.ecosystems.python.declarations import Declarations, Fact, Job, Needs
 from forkyard.ecosystems.python.formats import shell
-from forkyard.ecosystems.python.formats.documents import items, strings
 from forkyard.ecosystems.python.formats.folding import Call, Evaluator
 from forkyard.ecosystems.tree import File
 

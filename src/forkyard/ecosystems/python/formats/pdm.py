@@ -1,9 +1,9 @@
 """PDM's tables."""
 
+from forkyard.ecosystems.documents import Table, strings, table
 from forkyard.ecosystems.python import lines
 from forkyard.ecosystems.python.declarations import Declarations, Job, Needs
 from forkyard.ecosystems.python.formats import requirements, shell
-from forkyard.ecosystems.python.formats.documents import Table, strings, table
 from forkyard.ecosystems.tree import File
 
 

@@ -1,9 +1,9 @@
 """Pipfile."""
 
+from forkyard.ecosystems.documents import Table, string, strings, table, toml
 from forkyard.ecosystems.python import lines
 from forkyard.ecosystems.python.declarations import Declarations, Fact, Needs
 from forkyard.ecosystems.python.formats import requirements
-from forkyard.ecosystems.python.formats.documents import Table, string, strings, table, toml
 from forkyard.ecosystems.tree import File
 
 

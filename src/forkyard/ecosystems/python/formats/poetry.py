@@ -2,10 +2,10 @@
 
 import re
 
+from forkyard.ecosystems.documents import Table, items, string, strings, table
 from forkyard.ecosystems.python import lines
 from forkyard.ecosystems.python.declarations import Declarations, Fact, LocalProject, Needs
 from forkyard.ecosystems.python.formats.classifiers import read_classifiers
-from forkyard.ecosystems.python.formats.documents import Table, items, string, strings, table
 from forkyard.ecosystems.tree import File
 
 _BUILD_SYSTEM = """

@@ -1,10 +1,6 @@
 """The standard tables of pyproject.toml: the build system, the project and dependency groups."""
 
-from forkyard.ecosystems.python import lines
-from forkyard.ecosystems.python.declarations import Declarations, Fact, Needs
-from forkyard.ecosystems.python.formats import hatch, pdm, poetry, requirements, uv
-from forkyard.ecosystems.python.formats.classifiers import read_classifiers
-from forkyard.ecosystems.python.formats.documents import (
+from forkyard.ecosystems.documents import (
     Table,
     items,
     line_of,
@@ -13,6 +9,10 @@ from forkyard.ecosystems.python.formats.documents import (
     table,
     toml,
 )
+from forkyard.ecosystems.python import lines
+from forkyard.ecosystems.python.declarations import Declarations, Fact, Needs
+from forkyard.ecosystems.python.formats import hatch, pdm, poetry, requirements, uv
+from forkyard.ecosystems.python.formats.classifiers import read_classifiers
 from forkyard.ecosystems.tree import File
 
 

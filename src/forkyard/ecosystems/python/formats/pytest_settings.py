@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from forkyard.ecosystems.documents import Table, ini, strings, table, toml
 from forkyard.ecosystems.python.declarations import Declarations, PytestSettings
-from forkyard.ecosystems.python.formats.documents import Table, ini, strings, table, toml
 from forkyard.ecosystems.python.formats.shell import split
 from forkyard.ecosystems.tree import File
 from forkyard.errors import InputError

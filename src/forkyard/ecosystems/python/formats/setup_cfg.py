@@ -2,11 +2,11 @@
 
 import re
 
+from forkyard.ecosystems.documents import ini, rows
 from forkyard.ecosystems.python import lines
 from forkyard.ecosystems.python.declarations import Declarations, Fact, Needs
 from forkyard.ecosystems.python.formats import requirements
 from forkyard.ecosystems.python.formats.classifiers import read_classifiers
-from forkyard.ecosystems.python.formats.documents import ini, rows
 from forkyard.ecosystems.tree import File
 from forkyard.errors import InputError
 

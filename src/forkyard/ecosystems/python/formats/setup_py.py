@@ -1,9 +1,9 @@
 """setup.py, read without running it."""
 
+from forkyard.ecosystems.documents import Table, rows, string, table
 from forkyard.ecosystems.python import lines, syntax
 from forkyard.ecosystems.python.declarations import Declarations, Fact, Needs
 from forkyard.ecosystems.python.formats.classifiers import read_classifiers
-from forkyard.ecosystems.python.formats.documents import Table, rows, string, table
 from forkyard.ecosystems.python.formats.folding import Evaluator
 from forkyard.ecosystems.tree import File
 

@@ -5,10 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, product
 
-from forkyard.ecosystems.python import lines
-from forkyard.ecosystems.python.declarations import Declarations, Fact, Invocation, Job
-from forkyard.ecosystems.python.formats import requirements, shell
-from forkyard.ecosystems.python.formats.documents import (
+from forkyard.ecosystems.documents import (
     Table,
     ini,
     items,
@@ -18,6 +15,9 @@ from forkyard.ecosystems.python.formats.documents import (
     table,
     toml,
 )
+from forkyard.ecosystems.python import lines
+from forkyard.ecosystems.python.declarations import Declarations, Fact, Invocation, Job
+from forkyard.ecosystems.python.formats import requirements, shell
 from forkyard.ecosystems.tree import File
 
 Sections = dict[str, dict[str, str]]

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
+from forkyard.ecosystems.documents import Table, items, string, strings, table, toml
 from forkyard.ecosystems.python import lines
 from forkyard.ecosystems.python.declarations import Declarations, Needs
-from forkyard.ecosystems.python.formats.documents import Table, items, string, strings, table, toml
 from forkyard.ecosystems.tree import File, Tree
 from forkyard.errors import InputError
 

@@ -38,7 +38,7 @@ def release():
 
 def _hide_variables():
     names = []
-    for name in ("PYTHONPATH", "PYTHONUSERBASE"):
+    for name in ("PYTHONPATH", "PYTHONUSERBASE", "FORKYARD_REPORTS"):
         entries = os.environ.get(name, "").split(os.pathsep)
         if FOLDER in entries:
             names.append(name)

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 
+from forkyard.ecosystems.census import is_peripheral
 from forkyard.ecosystems.python import catalogue, lines
-from forkyard.ecosystems.python.code import is_peripheral
 from forkyard.ecosystems.python.repairs.building import UNBUILDABLE
 from forkyard.ecosystems.python.repairs.case import Case
 from forkyard.recipes.recipe import Checkout

@@ -7,7 +7,7 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from forkyard.ecosystems.python.code import is_peripheral
+from forkyard.ecosystems.census import is_peripheral
 from forkyard.ecosystems.python.repairs.case import Case, testing, with_pytest_options
 from forkyard.ecosystems.rules import Changes
 from forkyard.ecosystems.tree import Tree

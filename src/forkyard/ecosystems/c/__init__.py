@@ -1,0 +1,1 @@
+"""C and C++: CMake, Meson, Autotools and Make."""

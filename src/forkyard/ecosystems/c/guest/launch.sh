@@ -1,0 +1,23 @@
+#!/bin/bash
+# launch.sh PROGRAM [ARGUMENT...]: if that is a whole GoogleTest or Catch2 suite, passes on its cases.
+. "${0%/*}/../journal.sh"
+name=${FORKYARD_TEST:-${1##*/}}
+unset FORKYARD_TEST
+[[ $1 != */* && -x $1 ]] && set -- "./$1" "${@:2}"
+[ $# = 1 ] && [ "$(head -c4 "$1" 2>/dev/null | tr -d '\0')" = $'\177ELF' ] || exec "$@"
+
+xml=$folder/c/$$.xml
+if grep -qaE 'GTEST_OUTPUT|gtest_output|libgtest' "$1"; then
+    framework=gtest
+    [ -s "$folder/c/cases" ] && export GTEST_FILTER=$(paste -sd: "$folder/c/cases")
+    GTEST_OUTPUT=xml:$xml "$1"
+elif grep -qaE 'Catch2? v[0-9]|Catch2TestRun|libCatch2|N5Catch' "$1"; then
+    framework=catch
+    chosen=$(sed 's/[][\\,"*~]/\\&/g' "$folder/c/cases" | paste -sd,)
+    "$1" --reporter xml --out "$xml" ${chosen:+"$chosen"}
+else
+    exec "$1"
+fi
+status=$?
+[ -s "$xml" ] && attach "$xml" c "$framework" "$name"
+exit "$status"

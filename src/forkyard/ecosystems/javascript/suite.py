@@ -1,0 +1,65 @@
+"""Deciding how a package's tests run."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from forkyard.ecosystems.javascript import scripts
+from forkyard.ecosystems.javascript.package import Package
+from forkyard.ecosystems.language import Project
+from forkyard.recipes.recipe import TESTBED, Suite
+
+_SCRIPTS = ("test", "test:unit", "test:ci", "unit", "tests")
+_RUNNERS = {
+    "vitest": "vitest run",
+    "jest": "jest",
+    "mocha": "mocha --recursive",
+    "ava": "ava",
+    "tap": "tap",
+}
+
+
+def parts(
+    project: Project, root: Package, workspaces: list[Package]
+) -> Iterator[tuple[Suite, str]]:
+    """The root's own, and its workspaces' where it only passes the word on or has none."""
+    own = _commands(root)
+    direct = [
+        (is_preparing, command)
+        for is_preparing, command in own
+        if not scripts.DELEGATES.search(command)
+    ]
+    found = list(_suites(root, direct if workspaces else own))
+    if workspaces and (direct != own or not found):
+        found += [suite for each in workspaces for suite in _suites(each, _commands(each))]
+    yield from found or _guessed(project, root)
+
+
+def _commands(package: Package) -> list[tuple[bool, str]]:
+    found = (scripts.commands(package, name) for name in _SCRIPTS if name in package.scripts)
+    return next((each for each in found if not all(is_preparing for is_preparing, _ in each)), [])
+
+
+def _suites(package: Package, commands: list[tuple[bool, str]]) -> Iterator[tuple[Suite, str]]:
+    directory = posixpath.normpath(f"{TESTBED}/{package.folder.path}")
+    path = "" if directory == TESTBED else 'export PATH="$PWD/node_modules/.bin:$PATH"; '
+    before: list[str] = []
+    for is_preparing, command in commands:
+        if is_preparing:
+            before.append(command)
+        else:
+            prepare = path + " && ".join(before) if before else ""
+            yield Suite("command", path + command, directory, prepare=prepare), package.path
+            before = []
+
+
+def _guessed(project: Project, root: Package) -> Iterator[tuple[Suite, str]]:
+    tests = project.matching(r"(?i)(test|spec).*\.[cm]?[jt]sx?$")
+    known = [command for name, command in _RUNNERS.items() if name in root.dependencies]
+    files = (file for path in tests[:50] if (file := project.tree.file(path)))
+    if tests and known:
+        yield from _suites(root, [(False, known[0])])
+    elif user := next(
+        (f for f in files if re.search("['\"]node:test['\"]", f.text_or_nothing())), None
+    ):
+        yield Suite("command", "node --test", project.directory), user.path

@@ -1,0 +1,139 @@
+"""Rules for PHP's usual failures."""
+
+import re
+import shlex
+
+from msgspec.structs import replace
+
+from forkyard.ecosystems import documents
+from forkyard.ecosystems.php.toolchain import COMPOSER, DEBIANS, INTERPRETER, PHP_TOOL
+from forkyard.ecosystems.rules import Changes, Failure
+from forkyard.recipes import edits
+from forkyard.recipes.recipe import Apt, Install, Run
+
+_TOO_OLD = {
+    r"requires php [\^~>= ]*(?P<version>\d\.\d)[^\n]* your php version": "",
+    r"Call to undefined function (\S+\\)?(str_contains|str_starts_with|array_is_list|json_validate)\(|ParseError: syntax error|Parse error: +syntax error": "",
+}
+_TOO_NEW = {
+    r"Call to undefined function (\S+\\)?(each|create_function)\(|Cannot use 'Match'|curly braces is no longer supported": "7.4",
+    r"Return type of \S+ should either be compatible|Passing null to parameter": "8.0",
+    r"Creation of dynamic property \S+ is deprecated": "8.1",
+    r"requires php [^\n]* your php version": "",
+}
+_UNREACHABLE = re.compile(
+    r"curl error \d+ while downloading \S+|\"\S+\" file could not be downloaded"
+)
+_EXTENSION = re.compile(
+    r"requires (?:PHP extension )?ext-(\w+) .*missing from your system|could not find driver"
+)
+_BLOCKED_PLUGIN = re.compile(r"contains a Composer plugin which is blocked")
+_STALE_LOCK = re.compile(
+    r"lock file is not up to date|is not present in the lock file|does not contain a compatible set"
+)
+_BULKY = re.compile(
+    r".*(phpstan|psalm|cs-fixer|codesniffer|rector|infection|pint|coding-standard|phpmd).*"
+)
+_WITHOUT_REGISTRY = """\
+{composer} dump-autoload --dev --no-scripts --no-plugins --ignore-platform-reqs
+mv vendor/autoload.php vendor/own.php
+{{
+    echo '<?php'
+    dpkg -L {packages} 2>/dev/null | grep -i '^/usr/share/php/.*/autoload.php$' | sed "s/.*/require_once '&';/"
+    echo "if (class_exists('PHPUnit\\\\Framework\\\\TestCase') && !class_exists('PHPUnit_Framework_TestCase')) {{"
+    echo "    class_alias('PHPUnit\\\\Framework\\\\TestCase', 'PHPUnit_Framework_TestCase');"
+    echo "}}"
+    echo "return require __DIR__ . '/own.php';"
+}} >vendor/autoload.php"""
+
+
+def toolchain_too_old(failure: Failure) -> Changes:
+    """The code or a package needs a later PHP."""
+    return PHP_TOOL.too_old(failure, _TOO_OLD)
+
+
+def toolchain_too_new(failure: Failure) -> Changes:
+    """PHP has dropped or deprecated what the code uses, and PHPUnit makes an error of that."""
+    return PHP_TOOL.too_new(failure, _TOO_NEW)
+
+
+def missing_extension(failure: Failure) -> Changes:
+    """Debian has most extensions, for its own PHP."""
+    if found := list(_EXTENSION.finditer(failure.text)):
+        names = sorted(
+            {f"php-{(match[1] or 'sqlite3').replace('pdo_sqlite', 'sqlite3')}" for match in found}
+        )
+        recipe = edits.before_source(failure.recipe, Apt((), optional=tuple(names)))
+        yield (
+            found[0][0],
+            recipe if PHP_TOOL.series_in(recipe) == DEBIANS else PHP_TOOL.moved(recipe, DEBIANS),
+        )
+
+
+def composer_refusal(failure: Failure) -> Changes:
+    """Composer wants consent for a plugin, or a lock file that fits."""
+    if isinstance(step := failure.step, Install) and step.kind == "composer":
+        if found := _BLOCKED_PLUGIN.search(failure.text):
+            yield (
+                found[0],
+                edits.rewording(
+                    failure.recipe, step, " --no-progress", " --no-progress --no-plugins"
+                ),
+            )
+        if found := _STALE_LOCK.search(failure.text):
+            yield found[0], edits.rewording(failure.recipe, step, " install ", " update ")
+
+
+def packages_from_debian(failure: Failure) -> Changes:
+    """The registry can't be reached. Composer still writes the project's own autoloader."""
+    step = failure.step
+    if not (
+        isinstance(step, Install)
+        and step.kind == "composer"
+        and (found := _UNREACHABLE.search(failure.text))
+    ):
+        return
+    manifest = documents.json_object(failure.folder(step.directory).files("composer.json")[0])
+    required = [*documents.table(manifest, "require"), *documents.table(manifest, "require-dev")]
+    pairs = [
+        name.lower().replace("_", "-").partition("/")[::2]
+        for name in required
+        if "/" in name and not _BULKY.match(name)
+    ]
+    packages = tuple(
+        dict.fromkeys(
+            f"php-{each}"
+            for pair in pairs
+            for each in ("-".join(pair), pair[1].removeprefix("php-"))
+        )
+    )
+    command = _WITHOUT_REGISTRY.format(
+        composer=COMPOSER, packages=shlex.join(packages or ["phpunit"])
+    )
+    recipe = edits.replacing(
+        failure.recipe,
+        step,
+        Run("Loading Debian's PHP packages", command, directory=step.directory),
+    )
+    recipe = edits.before_source(recipe, Apt(("phpunit",), optional=packages))
+    own = re.compile(r"\bphp \S+/(simple-)?phpunit")
+    recipe = edits.with_suites(
+        recipe,
+        lambda part: replace(
+            part, command=own.sub(f"{INTERPRETER} /usr/bin/phpunit", part.command)
+        ),
+    )
+    evidence = f"{found[0]}\nDebian's versions of the packages stand in for the project's"
+    yield (
+        evidence,
+        recipe if PHP_TOOL.series_in(recipe) == DEBIANS else PHP_TOOL.moved(recipe, DEBIANS),
+    )
+
+
+RULES = (
+    packages_from_debian,
+    composer_refusal,
+    missing_extension,
+    toolchain_too_old,
+    toolchain_too_new,
+)

@@ -1,0 +1,19 @@
+"""PHP's releases, which come each November."""
+
+from datetime import date
+
+from forkyard.ecosystems.toolchains import Tool, schedule
+
+DEBIANS = "8.2"
+PHP_TOOL = Tool(
+    "php",
+    "/opt/php",
+    schedule(("7.3", "7.4", "8.0", "8.1", "8.2", "8.3", "8.4", "8.5"), date(2019, 3, 1), 365.25),
+    spelling="php",
+    version_files=(".php-version",),
+    debian={DEBIANS: ("php-cli",)},
+)
+
+INTERPRETER = "php -d include_path=.:/usr/share/php"
+"""Any PHP, able to load Debian's libraries and so its Composer and PHPUnit."""
+COMPOSER = f"COMPOSER_ALLOW_SUPERUSER=1 COMPOSER_CACHE_DIR=/tmp/composer {INTERPRETER} /usr/bin/composer --no-interaction"

@@ -1,0 +1,1 @@
+"""R: packages, renv and testthat."""

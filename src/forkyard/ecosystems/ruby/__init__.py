@@ -1,0 +1,1 @@
+"""Ruby: Bundler, RSpec, Minitest and test-unit."""

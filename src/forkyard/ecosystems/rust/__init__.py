@@ -1,0 +1,1 @@
+"""Rust: Cargo and its test harness."""
