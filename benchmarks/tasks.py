@@ -9,10 +9,12 @@ Tasks that the output already has are not run again.
 
 import argparse
 import json
+import posixpath
 import re
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -38,7 +40,10 @@ def attempt(task, clones):
             apply(unfixed, task["test_patch"])
             with unfixed.fork() as fixed:
                 apply(fixed, task["patch"])
-                record["flipped"] = flipped(unfixed, fixed)
+                with suppress(forkyard.InputError):
+                    if scopes := touched(task["test_patch"], unfixed):
+                        record["flipped"] = flipped(unfixed, fixed, scopes)
+                record["flipped"] = record["flipped"] or flipped(unfixed, fixed)
     except forkyard.ForkyardError as error:
         record["error"] = error.cause
     return record | {"seconds": round(time.monotonic() - started)}
@@ -54,15 +59,29 @@ def apply(box, patch):
         raise forkyard.ForkyardError(f"A patch does not apply: {result.stderr.strip()}")
 
 
-def flipped(unfixed, fixed):
+def touched(patch, box):
+    """A guess at the ids of the patch's test files. Trying those first only saves time."""
+    module = re.search(r"(?m)^module (\S+)", box.run(["cat", "go.mod"]).stdout)
+    scopes = []
+    for path in re.findall(r"(?m)^\+\+\+ b/(\S+)", patch):
+        if module and path.endswith("_test.go"):
+            scopes.append(posixpath.normpath(f"{module[1]}/{posixpath.dirname(path)}"))
+        elif java := re.search(r"src/test/java/(.*Test)\.java$", path):
+            scopes.append(java[1].replace("/", "."))
+        elif re.search(r"/test_\w+\.py$|\.test\.[jt]s$|^tests/\w+\.rs$", path):
+            scopes.append(path)
+    return scopes
+
+
+def flipped(unfixed, fixed, scopes=()):
     """The ids of up to three tests that only the fix makes pass."""
-    before = forkyard.run_tests(unfixed)
+    before = forkyard.run_tests(unfixed, scopes)
     if before.ok:
         return []
+    failed = [result.id for result in before.failures]
     is_complete = before.collected and before.finished
-    after = forkyard.run_tests(fixed, [each.id for each in before.failures] if is_complete else ())
+    after = forkyard.run_tests(fixed, failed if is_complete else scopes)
     candidates = sorted(passing(after) - passing(before))
-    failed = {result.id for result in before.failures}
     # A test that never ran is a candidate too, since its file may not have compiled.
     candidates = sorted(candidates, key=lambda name: name not in failed)[:MOST_CONFIRMED]
     try:

@@ -92,5 +92,6 @@ def rewritten(built, edits=None, under="/testbed"):
     with forkyard.Sandbox(built.name) as box:
         for path, text in (edits or {}).items():
             box.write(f"/testbed/{path}", dedent(text))
+        box.run("sleep 0.02; touch /tmp/start")
         forkyard.run_tests(box)
-        return [change.path for change in box.diff() if change.path.startswith(under)]
+        return box.run(["find", under, "-type", "f", "-cnewer", "/tmp/start"]).stdout.splitlines()

@@ -51,7 +51,9 @@ def run_suite(
             continue
         chosen = () if is_whole else selected
         sieves.append(sieve := Sieve(chosen))
-        watcher = Watcher(box, part, Tally(), sieve, console, settings.test_timeout, *deadlines)
+        watcher = Watcher(
+            box, part, Tally(), sieve, Console(console.write), settings.test_timeout, *deadlines
+        )
         ending = _run_part(watcher, chosen, settings, interruptions)
         tally.absorb(watcher.tally)
         if ending == "uncollected":
@@ -184,7 +186,8 @@ def _judge_exit_status(watcher: Watcher, ending: Ending, interruptions: list[str
                 tally.uncollected[name] = None
     elif not reported or (ending != 0 and not failures):
         message = f"Judged by its exit status alone: {ending}"
-        message += f" ({watcher.console.last_line()})" if ending in (126, 127) else ""
+        if ending and (complaint := first_error(watcher.console.text())):
+            message += f" ({complaint})"
         tally.record(name, "failed" if ending else "passed", message)
         if ending in (126, 127) and not reported:  # bash could not even start it.
             tally.uncollected[name] = None

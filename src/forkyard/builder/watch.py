@@ -11,6 +11,7 @@ from forkyard.results import events, tap
 from forkyard.results.console import Console, first_error
 from forkyard.results.sieve import Sieve
 from forkyard.results.tally import Tally
+from forkyard.sandbox.connection import Command
 from forkyard.sandbox.process import Execution
 from forkyard.sandbox.sandbox import Sandbox
 
@@ -42,7 +43,7 @@ class Watcher:
         suite, hear = self.suite, self.console.write
         if not suite.prepare:
             return True
-        command = self.box.command(suite.prepare, directory=suite.directory, user=suite.user)
+        command = self._command(suite.prepare)
         timeout = max(self.deadline - time.monotonic(), _POLL_SECONDS)
         result = self.box.run(command, timeout=timeout, on_stdout=hear, on_stderr=hear)
         if result.exit_code:
@@ -61,8 +62,7 @@ class Watcher:
                 printed.write(data)
 
         with injected(self.box, suite, plan, self.patience) as (exports, report):
-            script = exports + suite.command
-            command = self.box.command(script, directory=suite.directory, user=suite.user)
+            command = self._command(exports + suite.command)
             process = self.box.start(command, on_stdout=on_stdout, on_stderr=self.console.write)
             try:
                 ending = self._follow(process, report)
@@ -73,6 +73,11 @@ class Watcher:
         if not self.tally.position.began:
             self._hear(printed.events())
         return "damaged" if report.damaged else ending
+
+    def _command(self, script: str) -> Command:
+        suite = self.suite
+        path = {"PATH": f"{suite.path}:{self.box.variables.get('PATH', '')}"} if suite.path else {}
+        return self.box.command(script, variables=path, directory=suite.directory, user=suite.user)
 
     def _follow(self, process: Execution, report: events.Reader) -> Ending:
         last_progress, output = time.monotonic(), self.console.size

@@ -34,7 +34,7 @@ class Census:
         return list(filter(search, inside))
 
     def projects(self, *manifests: str) -> list[Tree]:
-        """The root if it has one of the files, else the topmost folders that do, two levels down."""
+        """The root if it has one of the files, else the topmost folders near it that do."""
         if self.root.files(*manifests):
             return [self.root]
         found: dict[str, Tree] = {}

@@ -83,7 +83,7 @@ class Ecosystem(Protocol):
 
     @property
     def compiled(self) -> str:
-        """A glob pattern for what its tools compile on first use. Verification's copies are kept."""
+        """A glob pattern for what its tools compile on first use, to keep from verification."""
 
     @property
     def is_misled_by_git(self) -> bool:

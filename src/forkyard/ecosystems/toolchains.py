@@ -140,7 +140,8 @@ class Tool:
         return Toolchain(self.prefix, near={self.package: series, **beside}, without=self.without)
 
     def _moves(self, failure: Failure, signs: Signs, direction: int) -> Changes:
-        if not (present := ranges.parse(self.series_in(failure.recipe) or "")):
+        present = ranges.parse(self.series_in(failure.recipe) or "")
+        if not present or (failure.is_verified and not failure.step):
             return
 
         def is_beyond(series: str) -> bool:

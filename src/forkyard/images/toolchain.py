@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -38,6 +39,8 @@ def install(store: Store, workspace: Workspace, step: Toolchain) -> tuple[str, l
             f"Can't install {step.wanted[0]}: {redact(str(error).splitlines()[0])}.",
             "Check the network and the disk, or name a mirror in FORKYARD_CONDA_CHANNEL.",
         ) from error
+    # Rust's manuals alone are 40,000 files.
+    shutil.rmtree(prefix / "share/doc", ignore_errors=True)
     _drop_host_traces(root, prefix)
     packages = [Package("conda", r.name.normalized, str(r.version)) for r in records]
     # rattler links files from its cache. The copy gives the layer files of its own.

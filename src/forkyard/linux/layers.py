@@ -18,8 +18,13 @@ def merge(layers: list[str], below: list[str], target: str, without_empty: list[
     """
     with Folder.root(layers) as top, Folder.root(below) as bottom, Target(target) as root:
         _merge(top, bottom, root)
-    for name in sorted(without_empty, reverse=True):
-        path = os.path.realpath(target) + name
+    drop_empty(target, without_empty)
+
+
+def drop_empty(root: str, names: list[str]) -> None:
+    """Remove those of these paths in a layer that hold nothing."""
+    for name in sorted(names, reverse=True):
+        path = os.path.realpath(root) + name
         if os.path.realpath(path) == path and _is_empty(path):
             clear(path)
 

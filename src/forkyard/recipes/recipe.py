@@ -188,6 +188,8 @@ class Suite(msgspec.Struct, frozen=True, omit_defaults=True):
     """Whether the tests were only guessed at, so that finding none is no failure."""
     prepare: str = ""
     """A bash command that compiles the tests first, where their runner does not."""
+    path: str = ""
+    """A folder to put first in PATH."""
     user: str | None = None
     """Who runs all its parts, if not root."""
     further: tuple["Suite", ...] = ()

@@ -31,16 +31,18 @@ _SIGNS: dict[Cause, str] = {
     r"|Max retries exceeded|[Cc](ould ?n.t|an ?not|ould not) (connect|resolve|reach)"
     r"|(Failed|Unable) to (connect|resolve|establish)|ServerSelectionTimeout|OfflineMode"
     r"|LocalEntryNotFound|load it from 'https?:|(?i:internet connection|the internet)"
-    r"|Error while fetching server API",
+    r"|Error while fetching server API|valid Docker environment|ENOTFOUND|EAI_AGAIN|ECONNREFUSED"
+    r"|\bdial (tcp|udp)|UnknownHostException|failed to lookup address|getaddrinfo",
     "credential": r"(?i:api[-_ ]?(key|token)|credentials?\b|access[-_ ](key|token)|unauthori[sz]ed"
     r"|authentication ?(error|failed|required)|must specify a region)"
     r"|[A-Z]_(TOKEN|SECRET|PASSWORD|KEY)\b",
     "dependency": r"No module named|cannot open shared object|command not found|DistributionNotF"
     r"|PackageNotFoundError|fixture '\w+' not found|pip install|(is|are) not installed"
-    r"|Is \w+ installed",
+    r"|Is \w+ installed|Cannot find (module|package)|executable file not found|cannot load such"
+    r"|there is no package called|NoClassDefFoundError|(Class|Interface) \S+ not found",
     "missing-file": r"^(?!.*/tmp/pytest-of-).*(FileNotFoundError|No such file or directory"
     r"|(?i:(file|path|directory)\b.*(does not exist|not found))|Resource \S+ not found"
-    r"|unable to open database file)",
+    r"|unable to open database file|ENOENT: no such|no such file or directory)",
     "variable": r"KeyError: '[A-Z][A-Z0-9]*_[A-Z0-9_]+'|(?i:environment variable)",
     "timeout": r"^(Timed out|The suite timed out) after|^Never ran$|^Failed: Timeout",
 }

@@ -55,13 +55,26 @@ class Stream:
         if not (self._tests and (self._is_declared or self._planned is not None)):
             return
         yield events.Begin(is_rough=True)
-        yield from (events.Result(test.id, test.outcome, test.message) for test in self._tests)
+        yield from (events.Result(test.id, test.outcome, test.message) for test in self._leaves())
         yield events.Collected()
         if self._planned is None or self._points != self._planned:
             plan = "no plan" if self._planned is None else f"a plan of {self._planned}"
             yield events.End(self._bailed_out or f"{self._points} TAP results, and {plan}")
         else:
             yield events.End(self._bailed_out)
+
+    def _leaves(self) -> Iterator[_Test]:
+        """A group counts only if it has failed by itself."""
+        has_failures: dict[str, bool] = {}
+        for test in self._tests:
+            for group in re.finditer("::", test.id):
+                name = test.id[: group.start()]
+                has_failures[name] = has_failures.get(name) or test.outcome == "failed"
+        for test in self._tests:
+            if test.id not in has_failures or (
+                test.outcome == "failed" and not has_failures[test.id]
+            ):
+                yield test
 
     def _read(self, line: str) -> None:
         text = line.lstrip(" ")
@@ -106,6 +119,7 @@ class Stream:
         elif is_subtest or not depth or outcome in ("skipped", "xfailed"):
             name = self._names.unique("::".join([*self._subtests, title]))
             self._tests.append(_Test(name, outcome, self._reason if failed else ""))
+            self._reason = ""
         elif failed:
             self._reason = title
         if opens:

@@ -155,9 +155,12 @@ class Sandbox(Runner):
         """
         with self:
             self.connection.end()
+            upper, as_owner = self._writable.upper, self.store.launcher.as_owner
             if only:
-                self.store.launcher.as_owner("layers.keep_only", str(self._writable.upper), only)
-            return workspace.seal(self._writable.upper, mtime=mtime)
+                as_owner("layers.keep_only", str(upper), only)
+            elif self._writable.mount_points:
+                as_owner("layers.drop_empty", str(upper), self._writable.mount_points)
+            return workspace.seal(upper, mtime=mtime)
 
     def borrow(self, cache: Throwaway, unchanging: str) -> None:
         """End all processes, and swap links into a mount for files. See `linux/borrowing.py`."""

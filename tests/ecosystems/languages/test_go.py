@@ -1,5 +1,16 @@
 import pytest
-from projects import baseline, build, choices, commands, outcomes, packages, recipe, rewritten, rules, run
+from projects import (
+    baseline,
+    build,
+    choices,
+    commands,
+    outcomes,
+    packages,
+    recipe,
+    rewritten,
+    rules,
+    run,
+)
 
 import forkyard
 
@@ -121,8 +132,16 @@ def test_code_from_before_modules(store, tmp_path):
         ({}, "2024-06-01", ("1.22", "its date")),
         ({}, "2016-01-01", ("1.20", "go.mod")),
         ({".go-version": "1.21.3\r\n"}, "2024-06-01", ("1.21", ".go-version")),
-        ({".tool-versions": "nodejs 18\ngolang 1.23.1\n"}, "2024-06-01", ("1.23", ".tool-versions")),
-        ({".travis.yml": "go: ['1.20', 1.21.x]\nscript: go test"}, "2024-06-01", ("1.21", ".travis.yml")),
+        (
+            {".tool-versions": "nodejs 18\ngolang 1.23.1\n"},
+            "2024-06-01",
+            ("1.23", ".tool-versions"),
+        ),
+        (
+            {".travis.yml": "go: ['1.20', 1.21.x]\nscript: go test"},
+            "2024-06-01",
+            ("1.21", ".travis.yml"),
+        ),
     ],
 )
 def test_the_version(tmp_path, files, date, expected):

@@ -11,7 +11,12 @@ ODD = "a [b] (c) é/*"
 
 def package(test, *needs, **fields):
     needed = dict(need.rsplit("@", 1) for need in needs)
-    manifest = {"name": "demo", "version": "1.0.0", "devDependencies": needed, "scripts": {"test": test}}
+    manifest = {
+        "name": "demo",
+        "version": "1.0.0",
+        "devDependencies": needed,
+        "scripts": {"test": test},
+    }
     return {"package.json": json.dumps(manifest | fields)}
 
 
@@ -30,14 +35,17 @@ def specs(prelude=""):
 
 
 REQUIRE = "const assert = require('assert'), add = require('../add.js');"
-IMPORT = "import assert from 'assert'; import add from '../add.js'; import {describe, it} from 'vitest';"
+IMPORT = (
+    "import assert from 'assert'; import add from '../add.js'; import {describe, it} from 'vitest';"
+)
 ADD = {"add.js": "module.exports = (a, b) => a + b;"}
 FILE = "test/add.test.js"
 RUNNERS = {
     "mocha": package("eslint . && mocha", "mocha@*") | {FILE: specs(REQUIRE)},
     "jest": package("NODE_OPTIONS=--no-warnings jest", "jest@*") | {FILE: specs(REQUIRE)},
     "vitest": package("vitest", "vitest@*") | {FILE: specs(IMPORT)},
-    "node": package("node --test") | {FILE: specs(f"{REQUIRE} const {{describe, it}} = require('node:test');")},
+    "node": package("node --test")
+    | {FILE: specs(f"{REQUIRE} const {{describe, it}} = require('node:test');")},
 }
 PASSING = [f"{FILE}::sums::{name}" for name in ("adds", "adds more", ODD, "twice", "twice #2")]
 EXPECTED = dict.fromkeys(PASSING, "passed") | {f"{FILE}::sums::later": "skipped"}
@@ -72,7 +80,9 @@ def test_exact_ids(built):
 
 
 def test_selection_after_an_edit(built):
-    report = run(built, [PASSING[0], PASSING[2], PASSING[4]], {"add.js": "module.exports = () => 0"})
+    report = run(
+        built, [PASSING[0], PASSING[2], PASSING[4]], {"add.js": "module.exports = () => 0"}
+    )
     assert outcomes(report) == {PASSING[0]: "failed", PASSING[2]: "passed", PASSING[4]: "passed"}
     assert "3" in report.failures[0].message
     with pytest.raises(forkyard.InputError, match="No test matches"):
@@ -137,15 +147,32 @@ def test_packages_are_of_the_projects_day(store, tmp_path):
 def test_a_lock_file_is_honoured_in_a_workspace(store, tmp_path, manager, lock):
     """The lock is the manager's own, made while the range allowed only an old version."""
     name = manager.partition("@")[0]
-    root = {"private": True, "packageManager": manager, "workspaces": ["packages/*"], "scripts": {"test": "lerna run test"}}
-    files = {"package.json": json.dumps(root), **({"pnpm-workspace.yaml": "packages: [packages/*]"} if name == "pnpm" else {})}
-    files |= {f"packages/a/{path}": text for path, text in (package("node --test", "is-number@6.0.0") | ONE_TEST).items()}
+    root = {
+        "private": True,
+        "packageManager": manager,
+        "workspaces": ["packages/*"],
+        "scripts": {"test": "lerna run test"},
+    }
+    files = {
+        "package.json": json.dumps(root),
+        **({"pnpm-workspace.yaml": "packages: [packages/*]"} if name == "pnpm" else {}),
+    }
+    files |= {
+        f"packages/a/{path}": text
+        for path, text in (package("node --test", "is-number@6.0.0") | ONE_TEST).items()
+    }
     first = build(tmp_path / "unlocked", files | ({lock: ""} if name == "yarn" else {}))
     with forkyard.Sandbox(first.name, network="host") as box:
         made = box.run(f"{name} install")
         assert made.exit_code == 0, made
         files[lock] = box.read(lock).decode()
-    loosen = {'"is-number": "6.0.0"': '"is-number": ">=6"', "specifier: 6.0.0": "specifier: '>=6'", "is-number@6.0.0:\n  version": '"is-number@>=6":\n  version', '"is-number@npm:6.0.0":': '"is-number@npm:>=6":', '"npm:6.0.0"': '"npm:>=6"'}
+    loosen = {
+        '"is-number": "6.0.0"': '"is-number": ">=6"',
+        "specifier: 6.0.0": "specifier: '>=6'",
+        "is-number@6.0.0:\n  version": '"is-number@>=6":\n  version',
+        '"is-number@npm:6.0.0":': '"is-number@npm:>=6":',
+        '"npm:6.0.0"': '"npm:>=6"',
+    }
     for old, new in loosen.items():
         files = {path: text.replace(old, new) for path, text in files.items()}
     built = build(tmp_path / "locked", files)
@@ -155,13 +182,17 @@ def test_a_lock_file_is_honoured_in_a_workspace(store, tmp_path, manager, lock):
 
 @slow
 def test_typescript_is_compiled_again_after_an_edit(store, tmp_path):
-    files = package("mocha", "mocha@*", "typescript@*") | {FILE: specs(REQUIRE.replace("../", "../dist/"))}
+    files = package("mocha", "mocha@*", "typescript@*") | {
+        FILE: specs(REQUIRE.replace("../", "../dist/"))
+    }
     manifest = json.loads(files["package.json"])
     manifest["scripts"]["build"] = "tsc add.ts --outDir dist --module commonjs"
     source = "export = (a: number, b: number) => a + b;"
     built = build(tmp_path, files | {"package.json": json.dumps(manifest), "add.ts": source})
     assert (built.verdict, rules(built)) == ("verified", ["unbuilt-package"])
-    assert outcomes(run(built, PASSING[:1], {"add.ts": source.replace("+", "-")})) == {PASSING[0]: "failed"}
+    assert outcomes(run(built, PASSING[:1], {"add.ts": source.replace("+", "-")})) == {
+        PASSING[0]: "failed"
+    }
 
 
 @slow
@@ -169,9 +200,21 @@ def test_typescript_is_compiled_again_after_an_edit(store, tmp_path):
     ("files", "date", "rule"),
     [
         ({FILE: "it('x', () => structuredClone(1))"}, "2022-01-01", "toolchain-too-old"),
-        ({FILE: "it('x', () => require('crypto').createHash('md4'))"}, "2024-06-01", "toolchain-too-new"),
-        ({"package-lock.json": '{"lockfileVersion": 3, "packages": {}}'}, "2024-06-01", "stale-lock"),
-        (package("mocha", "mocha@*", scripts={"test": "mocha", "postinstall": "exit 1"}), "2024-06-01", "failing-install-script"),
+        (
+            {FILE: "it('x', () => require('crypto').createHash('md4'))"},
+            "2024-06-01",
+            "toolchain-too-new",
+        ),
+        (
+            {"package-lock.json": '{"lockfileVersion": 3, "packages": {}}'},
+            "2024-06-01",
+            "stale-lock",
+        ),
+        (
+            package("mocha", "mocha@*", scripts={"test": "mocha", "postinstall": "exit 1"}),
+            "2024-06-01",
+            "failing-install-script",
+        ),
     ],
 )
 def test_repairs(store, tmp_path, files, date, rule):
@@ -199,7 +242,10 @@ def test_a_browser_for_the_tests(store, tmp_path):
     [
         ({"test": "xo && nyc ava && tsd"}, ["nyc ava"]),
         ({"pretest": "npm run lint && tsc", "lint": "x", "test": "mocha"}, ["tsc && mocha"]),
-        ({"test": "run-s test:*", "test:a": "jest a", "test:types": "y", "test:b": "jest b"}, ["jest a", "jest b"]),
+        (
+            {"test": "run-s test:*", "test:a": "jest a", "test:types": "y", "test:b": "jest b"},
+            ["jest a", "jest b"],
+        ),
         ({"test": "yarn unit -- -i", "unit": "jest -t 'a && b'"}, ["jest -t 'a && b' -i"]),
         ({"test": "cd test && node run.js"}, ["cd test && node run.js"]),
         ({"test": "mocha $npm_package_config_files"}, ["npm run test"]),
@@ -222,7 +268,10 @@ def test_npms_placeholder_is_no_suite(tmp_path):
         (package("jest", engines={"node": ">=21.1"}), ("22", "package.json")),
         (package("jest") | {".nvmrc": "v18.17.1\r\n"}, ("18", ".nvmrc")),
         (package("jest") | {".nvmrc": "lts/*"}, ("20", "its date")),
-        (package("jest") | {".travis.yml": "node_js: [0.10, 8]\nscript: npm test"}, ("10", ".travis.yml")),
+        (
+            package("jest") | {".travis.yml": "node_js: [0.10, 8]\nscript: npm test"},
+            ("10", ".travis.yml"),
+        ),
     ],
 )
 def test_the_version(tmp_path, files, expected):

@@ -12,7 +12,8 @@ _WRAPPERS = "/opt/compilers"
 _PREFIX = "/opt/gcc"
 _WRAP = f"""\
 mkdir -p {_WRAPPERS}
-wrap() {{{{ printf '#!/bin/sh\\nexec %s "$@" $%s\\n' "$2" "$3" >{_WRAPPERS}/$1; chmod +x {_WRAPPERS}/$1; }}}}
+cd {_WRAPPERS}
+wrap() {{{{ printf '#!/bin/sh\\nexec %s "$@" $%s\\n' "$2" "$3" >$1 && chmod +x $1; }}}}
 for name in cc gcc; do wrap $name "{{folder}}gcc{{options}}" {C_FLAGS}; done
 for name in c++ g++; do wrap $name "{{folder}}g++{{options}}" {CXX_FLAGS}; done"""
 # conda's GCC would see only its own copy of the C library, and none of Debian's packages.

@@ -26,11 +26,13 @@ _TOO_NEW = {
     ),
 }
 _UNINCLUDED = re.compile(
-    r"is defined in header .<(\w+)>.; (did you forget|this is probably)|.numeric_limits. is not a member"
+    r"is defined in header .<(\w+)>.; (did you forget|this is probably)"
+    r"|.numeric_limits. is not a member"
 )
 _TOO_OLD = re.compile(
     r"fatal error: (format|print|generator|stdfloat|flat_map|mdspan): No such file"
-    r"|unrecognized command.line option .-std=\w+\+*2[36c].|requires the language dialect \"C(XX)?2\d\""
+    r"|unrecognized command.line option .-std=\w+\+*2[36c]."
+    r"|requires the language dialect \"C(XX)?2\d\""
     r"|.(format|print|println|to|zip|enumerate). is not a member of .std(::\w+)*."
     r"|(?i:(gcc|g\+\+)( version)? (>= ?)?1[3-9][\d.]*( or \w+)? (is )?required)"
 )

@@ -115,10 +115,11 @@ def autotools(project: Project) -> Build:
 
 def make(project: Project) -> Build:
     target = _test_target(project.text("GNUmakefile", "Makefile"))
-    # What it compiles for the tests can't be told from running them. The tests report any failure.
     compiling = f"{_MAKE} || make" if project.matching(r"\.(c|cc|cpp|cxx)$") else ""
     if compiling and target:
-        compiling = f"{compiling} || true"
+        # What the tests need is what their target depends on. They report any failure themselves.
+        needed = f"$(make -pq {target} | sed -n 's/^{target}: //p')"
+        compiling = f"{compiling} || true\n{_MAKE} {needed} || true"
     return Build(Draft(), "", compiling, target and f"make {target}")
 
 
@@ -129,5 +130,5 @@ def _test_target(makefile: str) -> str:
 
 
 def _build_folder(project: Project) -> str:
-    """Inside the source, where tests look for their data. Some projects have a "build" of their own."""
+    """Inside the source, where tests look for their data. Some have a "build" of their own."""
     return "_build" if project.tree.folder("build") or project.tree.file("build") else "build"

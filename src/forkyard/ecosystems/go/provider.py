@@ -27,7 +27,7 @@ _VARIABLES = {
 # are for the tests to report.
 _FETCH = """\
 go list -e -deps -test -f '{{with .Error}}{{.}}{{end}}' ./... | sort -u >/tmp/errors
-! grep -E 'missing go.sum entry|no required module provides| reading |verifying |dial tcp' /tmp/errors"""
+! grep -E 'missing go.sum entry|no required module|reading http|verifying |dial tcp' /tmp/errors"""
 _LISTING = "go list -e -deps -test -f '{{with .Module}}{{.Path}} {{.Version}}{{end}}' ./..."
 # Go renews the time of each cached file that it uses, which would copy it into every sandbox, and
 # it deletes those that look old. It does neither to files from the future.

@@ -9,7 +9,8 @@ from forkyard.recipes import edits
 _TOO_OLD = {
     r"requires go >= (?P<version>1\.\d+)": "",
     r"note: module requires Go (?P<version>1\.\d+)": "",
-    r"package (embed|io/fs) is not in (GOROOT|std)|undefined: (io\.(ReadAll|Discard)|os\.ReadFile)": "1.16",
+    r"package (embed|io/fs) is not in (GOROOT|std)"
+    r"|undefined: (io\.(ReadAll|Discard)|os\.ReadFile)": "1.16",
     r"undefined: (any|comparable)\b|package net/netip is not in": "1.18",
     r"package (slices|maps|cmp|log/slog) is not in (GOROOT|std)": "1.21",
     r"package (iter|unique) is not in (GOROOT|std)": "1.23",

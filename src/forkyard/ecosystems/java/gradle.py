@@ -32,7 +32,11 @@ _PROPERTIES = (
 # Gradle files what it fetched under the repository's address, so a mirror's must stay in force.
 _FETCH = """\
 mkdir -p {home}/init.d
-printf '%s\\n' {properties} "forkyard.maven=$MAVEN_MIRROR" "forkyard.plugins=$GRADLE_PLUGINS_MIRROR" >{home}/gradle.properties
+cat >{home}/gradle.properties <<END
+{properties}
+forkyard.maven=$MAVEN_MIRROR
+forkyard.plugins=$GRADLE_PLUGINS_MIRROR
+END
 cat >{home}/init.d/forkyard.gradle <<'END'
 {script}END
 gradle --console=plain fetchForTests testClasses
@@ -54,7 +58,7 @@ def draft(project: Project, build_file: File, /) -> Draft:
     JDK.add(made, jdk, {"GRADLE_USER_HOME": HOME}, {"gradle": str(major)})
     made.reasons.append(Reason("gradle", str(major), source))
     script = resources.files(__package__).joinpath("repositories.gradle").read_text()
-    command = _FETCH.format(home=HOME, properties=" ".join(_PROPERTIES), script=script)
+    command = _FETCH.format(home=HOME, properties="\n".join(_PROPERTIES), script=script)
     made.dependencies.append(
         Install("Fetching and compiling with Gradle", command, "maven", _LISTING, project.directory)
     )

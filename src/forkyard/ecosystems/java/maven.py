@@ -25,12 +25,13 @@ _OPTIONS = (
 # Surefire fetches the provider for a test framework only when it is about to run tests. So it is
 # let go that far, with a "java" that runs nothing.
 _FETCH = """\
-mvn -B -Dorg.slf4j.simpleLogger.log.org.apache.maven.cli.transfer=warn test -DskipTests
+mvn -B --no-transfer-progress test -DskipTests
 mkdir -p /tmp/idle/bin && cp /bin/true /tmp/idle/bin/java
 mvn -B --fail-never test -Djvm=/tmp/idle/bin/java -DforkCount=1 >/dev/null 2>&1
 find . -name surefire-reports -prune -exec rm -r {} +
 """
-_TIDY = f"find {_REPOSITORY} \\( -name '*.lastUpdated' -o -name _remote.repositories -o -name resolver-status.properties \\) -delete"
+# These record where each file came from, which offline Maven would hold against it.
+_TIDY = f"find {_REPOSITORY} -regex '.*[.]\\(lastUpdated\\|repositories\\)' -delete"
 _LISTING = (
     f"cd {_REPOSITORY} && find . -name '*.jar' -printf '%h\\n' |"
     r" sed -E 's|^./(.*)/(.*)/(.*)$|\1:\2 \3|; y|/|.|'"

@@ -14,7 +14,8 @@ _CLASS_FILES = {"53|54|55": "11", "5[6-9]|6[01]": "17", "6[2-5]": "21", "6[6-9]"
 _TOO_OLD = {
     r"(?:invalid (?:target|source) release:|release version) (?P<version>[\d.]+)": "",
     r"invalid flag: --(release|add-\w+|module-path)|Unrecognized option: --add-\w+": "11",
-    r"(?:JDK|Java) [Vv]ersion:? \S+ (?:\(.*\) )?(?:which )?is not in the allowed range \[?(?P<version>[\d.]+)": "",
+    r"(?:JDK|Java) [Vv]ersion:? \S+ (?:\(.*\) )?(?:which )?is not in the allowed range \[?"
+    r"(?P<version>[\d.]+)": "",
     r"requires (?:at least )?(?:Java|JVM(?: runtime version)?) (?P<version>\d+)": "",
     r"languageVersion=(?P<version>\d+)": "",
     **{
@@ -34,7 +35,8 @@ _TOO_NEW = {
 }
 _WERROR = re.compile(r"warnings found and -Werror specified")
 _UNPACKAGED = re.compile(
-    r"Artifact has not been packaged yet|Could not (find|resolve) artifact \S+:(tests|test-jar|shaded)\S*-SNAPSHOT"
+    r"Artifact has not been packaged yet"
+    r"|Could not (find|resolve) artifact \S+:(tests|test-jar|shaded)\S*-SNAPSHOT"
     r"|Could not find artifact \S+:maven-plugin:\S+-SNAPSHOT"
 )
 _NO_PORTAL = re.compile(
@@ -46,8 +48,10 @@ _LENIENT = Run(
 mkdir -p {HOME}/init.d
 cat >{HOME}/init.d/lenient.gradle <<'END'
 gradle.taskGraph.whenReady {{ graph ->
-    graph.allTasks.findAll {{ it instanceof JavaCompile }}.each {{ it.options.compilerArgs -= '-Werror' }}
-    graph.allTasks.findAll {{ it.hasProperty('kotlinOptions') }}.each {{ it.kotlinOptions.allWarningsAsErrors = false }}
+    for (task in graph.allTasks) {{
+        if (task instanceof JavaCompile) task.options.compilerArgs -= '-Werror'
+        if (task.hasProperty('kotlinOptions')) task.kotlinOptions.allWarningsAsErrors = false
+    }}
 }}
 END""",
 )

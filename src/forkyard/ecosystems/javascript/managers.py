@@ -19,9 +19,11 @@ _LOCKS = {
 }
 
 PRELUDE = """\
-export npm_config_cache=/tmp/npm YARN_CACHE_FOLDER=/tmp/yarn YARN_GLOBAL_FOLDER=/tmp/berry XDG_DATA_HOME=/tmp/data
-export npm_config_audit=false npm_config_fund=false npm_config_unsafe_perm=true npm_config_fetch_retries=1 CI=true
-export PUPPETEER_SKIP_DOWNLOAD=1 PUPPETEER_SKIP_CHROMIUM_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0 HUSKY=0 HUSKY_SKIP_INSTALL=1
+export npm_config_cache=/tmp/npm XDG_DATA_HOME=/tmp/data XDG_CACHE_HOME=/tmp/cache
+export YARN_CACHE_FOLDER=/tmp/yarn YARN_GLOBAL_FOLDER=/tmp/berry
+export npm_config_audit=false npm_config_fund=false npm_config_unsafe_perm=true
+export npm_config_fetch_retries=1 CI=true HUSKY=0 HUSKY_SKIP_INSTALL=1
+export PUPPETEER_SKIP_DOWNLOAD=1 PUPPETEER_SKIP_CHROMIUM_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0
 """
 """Caches stay out of the layer. Browsers come from Debian, if the tests turn out to need one."""
 

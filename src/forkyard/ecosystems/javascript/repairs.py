@@ -10,24 +10,28 @@ from msgspec.structs import replace
 from forkyard.ecosystems.javascript.package import Package
 from forkyard.ecosystems.javascript.toolchain import NODE
 from forkyard.ecosystems.rules import Changes, Failure
-from forkyard.errors import InputError
 from forkyard.recipes import edits
 from forkyard.recipes.recipe import TESTBED, Install, Recipe, Run, Toolchain
 
 _TOO_OLD = {
-    r"(?:requires|required?:?|Expected version:?)(?: at least)? (?:Node(?:\.js)? )(?:version )?[v>= ]*(?P<version>\d+)": "",
+    r"(?:requires|required?:?|Expected version:?)(?: at least)? (?:Node(?:\.js)? )(?:version )?"
+    r"[v>= ]*(?P<version>\d+)": "",
     r"Unsupported engine[^\n]*\n?[^\n]*Expected version: [>=^ ]*(?P<version>\d+)": "",
     r"SyntaxError: Unexpected token '?[.?]'?$|ERR_REQUIRE_ESM.*node_modules": "",
-    r"Cannot find (module|package) '(node:\w+|fs/promises)|No such built-in module|bad option: --\S+": "",
-    r"ReferenceError: (globalThis|structuredClone|fetch|AbortController|ReadableStream|File) is not defined": "",
-    r"\.(flat|flatMap|replaceAll|at|findLast|toSorted|hasOwn|fromEntries|withResolvers) is not a function": "",
+    r"Cannot find (module|package) '(node:\w+|fs/promises)|No such built-in module"
+    r"|bad option: --\S+": "",
+    r"ReferenceError: (globalThis|structuredClone|fetch|AbortController|ReadableStream|File) is"
+    r" not defined": "",
+    r"\.(flat|flatMap|replaceAll|at|findLast|toSorted|hasOwn|fromEntries|withResolvers) is not a"
+    r" function": "",
     r"Cannot read property '[^']+' of undefined\s+npm ERR!|npm ERR! Cannot read property": "16",
 }
 _TOO_NEW = {
     r"primordials is not defined": "10",
     r"ERR_OSSL_EVP_UNSUPPORTED|digital envelope routines::unsupported": "16",
     r"Unexpected identifier 'assert'": "20",
-    r"error: .*\bv8::|Node Sass does not yet support|Cannot set property \w+ of #<Object> which has only a getter": "",
+    r"error: .*\bv8::|Node Sass does not yet support"
+    r"|Cannot set property \w+ of #<Object> which has only a getter": "",
 }
 _STALE_LOCK = re.compile(
     r"can only install packages when your package\.json and package-lock\.json|Invalid: lock file's"
@@ -42,8 +46,10 @@ _NO_PYTHON = re.compile(
     r"Could not find any Python installation|Can't find Python executable|python\d?: not found"
 )
 _SCRIPT_FAILED = re.compile(
-    r"Failed at the \S+ (\w*install|prepare|prepublish) script|npm (ERR!|error) command (sh -c .*|failed)"
-    r"|error \S+: Command failed|error Command failed with exit code|ELIFECYCLE|couldn't be built successfully"
+    r"Failed at the \S+ (\w*install|prepare|prepublish) script"
+    r"|npm (ERR!|error) command (sh -c .*|failed)"
+    r"|error \S+: Command failed|error Command failed with exit code|ELIFECYCLE"
+    r"|couldn't be built successfully"
 )
 _UNBUILT = re.compile(
     r"(Cannot find module|Could not locate module|Failed to (resolve|load) (import|url)) ['\"]?\S*"
@@ -54,7 +60,8 @@ _PYTHON = "/opt/node-gyp"
 # Each package's own script may fail, as those do that download a program. The rest still build.
 _LENIENTLY = """
 for folder in node_modules/*/ node_modules/@*/*/; do
-    grep -qsE '"(pre|post)?install" *:' "$folder/package.json" || [ -e "$folder/binding.gyp" ] || continue
+    [ -e "$folder/binding.gyp" ] || grep -qsE '"(pre|post)?install" *:' "$folder/package.json" ||
+        continue
     name=${folder#node_modules/}
     timeout 300 npm rebuild "${name%/}" >/dev/null 2>&1 || echo "Left unbuilt: ${name%/}"
 done
@@ -117,39 +124,28 @@ def failing_install_script(failure: Failure) -> Changes:
 
 def unbuilt_package(failure: Failure) -> Changes:
     """The tests import what the build script makes. It runs before them, so that edits count."""
-    suite = failure.recipe.suite
-    if failure.step or not suite or not (found := _UNBUILT.search(failure.text)):
-        return
-    installs = (s for s in failure.recipe.steps if isinstance(s, Install) and s.kind == "npm")
-    if not (step := next(installs, None)):
+    recipe, suite = failure.recipe, failure.recipe.suite
+    step = next((s for s in recipe.steps if isinstance(s, Install) and s.kind == "npm"), None)
+    if failure.step or not (suite and step and (found := _UNBUILT.search(failure.text))):
         return
     directory = step.directory or TESTBED
-    try:
-        package = Package.read(failure.folder(directory))
-    except InputError:
+    if not (build := _build_command(Package.read(failure.folder(directory)), step)):
         return
-    manager = step.title.split()[-1]
-    builds = [f"{manager} run {name}" for name in ("build", "compile") if name in package.scripts][
-        :1
-    ]
-    if not builds and any("build" in each.scripts for each in package.workspaces()):
-        builds = [
-            "pnpm -r run build" if manager == "pnpm" else "npm run build --workspaces --if-present"
-        ]
-    for build in builds:
-        first = next((part for part in suite.parts if part.directory.startswith(directory)), suite)
-        command = (
-            build if first.directory == directory else f"(cd {shlex.quote(directory)} && {build})"
-        )
-        if command not in first.prepare:
-            prepared = replace(first, prepare=" && ".join(filter(None, (command, first.prepare))))
-            recipe = edits.appending(
-                failure.recipe, Run("Running the build script", build, directory=directory)
-            )
-            yield (
-                found[0],
-                edits.with_suites(recipe, lambda part: prepared if part == first else part),
-            )
+    first = next((part for part in suite.parts if part.directory.startswith(directory)), suite)
+    command = build if first.directory == directory else f"(cd {shlex.quote(directory)} && {build})"
+    if command not in first.prepare:
+        prepared = replace(first, prepare=" && ".join(filter(None, (command, first.prepare))))
+        recipe = edits.appending(recipe, Run("Running the build script", build, None, directory))
+        yield found[0], edits.with_suites(recipe, lambda part: prepared if part == first else part)
+
+
+def _build_command(package: Package, installation: Install) -> str:
+    manager = installation.title.split()[-1]
+    if script := next((name for name in ("build", "compile") if name in package.scripts), None):
+        return f"{manager} run {script}"
+    if not any("build" in each.scripts for each in package.workspaces()):
+        return ""
+    return "pnpm -r run build" if manager == "pnpm" else "npm run build --workspaces --if-present"
 
 
 def _installing(failure: Failure, sign: re.Pattern[str]) -> Iterator[tuple[str, Install]]:

@@ -30,11 +30,13 @@ _FORMATTER = re.compile(
     rf" *\| *{_LAUNCHERS}(tap-[\w-]+|faucet|tnyan|snazzy|coveralls|codecov)\b.*"
 )
 _RUN = re.compile(
-    r"(?:npm (?:run(?:-script)? |(?=t))|(?:yarn|pnpm) (?:run )?|node --run )(?:-s |--silent )?([\w:.-]+)(?: -s| --silent)?(?: --)?( .*)?"
+    r"(?:npm (?:run(?:-script)? |(?=t))|(?:yarn|pnpm) (?:run )?|node --run )(?:-s |--silent )?"
+    r"([\w:.-]+)(?: -s| --silent)?(?: --)?( .*)?"
 )
 _RUN_MANY = re.compile(r"(npm-run-all|run-s|run-p) (.*)")
 DELEGATES = re.compile(
-    r"\b(lerna (run|exec)|turbo |nx |wsrun|workspaces? (run|foreach)|pnpm (run )?(-r|--recursive|--filter))|--workspaces?\b| -ws\b"
+    r"\b(lerna (run|exec)|turbo |nx |wsrun|workspaces? (run|foreach))"
+    r"|\bpnpm (run )?(-r|--recursive|--filter)|--workspaces?\b| -ws\b"
 )
 _DEEPEST = 8
 

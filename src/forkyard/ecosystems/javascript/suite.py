@@ -42,14 +42,14 @@ def _commands(package: Package) -> list[tuple[bool, str]]:
 
 def _suites(package: Package, commands: list[tuple[bool, str]]) -> Iterator[tuple[Suite, str]]:
     directory = posixpath.normpath(f"{TESTBED}/{package.folder.path}")
-    path = "" if directory == TESTBED else 'export PATH="$PWD/node_modules/.bin:$PATH"; '
+    path = f"{directory}/node_modules/.bin"
     before: list[str] = []
     for is_preparing, command in commands:
         if is_preparing:
             before.append(command)
         else:
-            prepare = path + " && ".join(before) if before else ""
-            yield Suite("command", path + command, directory, prepare=prepare), package.path
+            prepare = " && ".join(before)
+            yield Suite("command", command, directory, prepare=prepare, path=path), package.path
             before = []
 
 

@@ -6,7 +6,7 @@ from forkyard.ecosystems import documents, guests, ranges
 from forkyard.ecosystems.documents import Table, string, table
 from forkyard.ecosystems.language import Draft, Language, Project
 from forkyard.ecosystems.php import repairs, reporting
-from forkyard.ecosystems.php.toolchain import COMPOSER, DEBIANS, INTERPRETER, PHP_TOOL
+from forkyard.ecosystems.php.toolchain import DEBIANS, INTERPRETER, PHP_TOOL, PRELUDE
 from forkyard.ecosystems.toolchains import Choice
 from forkyard.recipes.recipe import Apt, Install, Reason, Suite
 from forkyard.results.events import Injection, Plan
@@ -48,13 +48,13 @@ class PHP(Language):
         )
         PHP_TOOL.add(draft, _version(project, manifest), {})
         if file:
-            command = f"{COMPOSER} install --no-progress"
+            command = f"{PRELUDE}composer install --no-progress"
             draft.dependencies.append(
                 Install(
                     "Installing packages with Composer",
                     command,
                     "composer",
-                    f"{COMPOSER} show | awk '{{ print $1, $2 }}'",
+                    "composer show --no-plugins | awk '{ print $1, $2 }'",
                     project.directory,
                 )
             )

@@ -6,17 +6,20 @@ import shlex
 from msgspec.structs import replace
 
 from forkyard.ecosystems import documents
-from forkyard.ecosystems.php.toolchain import COMPOSER, DEBIANS, INTERPRETER, PHP_TOOL
+from forkyard.ecosystems.php.toolchain import DEBIANS, INTERPRETER, PHP_TOOL, PRELUDE
 from forkyard.ecosystems.rules import Changes, Failure
 from forkyard.recipes import edits
 from forkyard.recipes.recipe import Apt, Install, Run
 
 _TOO_OLD = {
     r"requires php [\^~>= ]*(?P<version>\d\.\d)[^\n]* your php version": "",
-    r"Call to undefined function (\S+\\)?(str_contains|str_starts_with|array_is_list|json_validate)\(|ParseError: syntax error|Parse error: +syntax error": "",
+    r"Call to undefined function (\S+\\)?"
+    r"(str_contains|str_starts_with|array_is_list|json_validate)\(|ParseError: syntax error"
+    r"|Parse error: +syntax error": "",
 }
 _TOO_NEW = {
-    r"Call to undefined function (\S+\\)?(each|create_function)\(|Cannot use 'Match'|curly braces is no longer supported": "7.4",
+    r"Call to undefined function (\S+\\)?(each|create_function)\(|Cannot use 'Match'"
+    r"|curly braces is no longer supported": "7.4",
     r"Return type of \S+ should either be compatible|Passing null to parameter": "8.0",
     r"Creation of dynamic property \S+ is deprecated": "8.1",
     r"requires php [^\n]* your php version": "",
@@ -34,17 +37,18 @@ _STALE_LOCK = re.compile(
 _BULKY = re.compile(
     r".*(phpstan|psalm|cs-fixer|codesniffer|rector|infection|pint|coding-standard|phpmd).*"
 )
-_WITHOUT_REGISTRY = """\
-{composer} dump-autoload --dev --no-scripts --no-plugins --ignore-platform-reqs
+_WITHOUT_REGISTRY = r"""{prelude}composer dump-autoload --dev --no-scripts --no-plugins
 mv vendor/autoload.php vendor/own.php
-{{
-    echo '<?php'
-    dpkg -L {packages} 2>/dev/null | grep -i '^/usr/share/php/.*/autoload.php$' | sed "s/.*/require_once '&';/"
-    echo "if (class_exists('PHPUnit\\\\Framework\\\\TestCase') && !class_exists('PHPUnit_Framework_TestCase')) {{"
-    echo "    class_alias('PHPUnit\\\\Framework\\\\TestCase', 'PHPUnit_Framework_TestCase');"
-    echo "}}"
-    echo "return require __DIR__ . '/own.php';"
-}} >vendor/autoload.php"""
+echo '<?php' >vendor/autoload.php
+dpkg -L {packages} 2>/dev/null | grep -i '^/usr/share/php/.*/autoload.php$' |
+    sed "s/.*/require_once '&';/" >>vendor/autoload.php
+cat >>vendor/autoload.php <<'END'
+if (class_exists('PHPUnit\Framework\TestCase') && !class_exists('PHPUnit_Framework_TestCase')) {{
+    class_alias('PHPUnit\Framework\TestCase', 'PHPUnit_Framework_TestCase');
+}}
+return require __DIR__ . '/own.php';
+END
+rm -r /tmp/composer"""
 
 
 def toolchain_too_old(failure: Failure) -> Changes:
@@ -108,7 +112,7 @@ def packages_from_debian(failure: Failure) -> Changes:
         )
     )
     command = _WITHOUT_REGISTRY.format(
-        composer=COMPOSER, packages=shlex.join(packages or ["phpunit"])
+        prelude=PRELUDE, packages=shlex.join(packages or ["phpunit"])
     )
     recipe = edits.replacing(
         failure.recipe,

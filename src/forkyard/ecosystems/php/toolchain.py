@@ -15,5 +15,11 @@ PHP_TOOL = Tool(
 )
 
 INTERPRETER = "php -d include_path=.:/usr/share/php"
-"""Any PHP, able to load Debian's libraries and so its Composer and PHPUnit."""
-COMPOSER = f"COMPOSER_ALLOW_SUPERUSER=1 COMPOSER_CACHE_DIR=/tmp/composer {INTERPRETER} /usr/bin/composer --no-interaction"
+"""Any PHP, able to load Debian's libraries and so its PHPUnit."""
+
+# Debian's Composer runs only on Debian's PHP, so it is told which one to choose packages for.
+PRELUDE = """\
+export COMPOSER_ALLOW_SUPERUSER=1 COMPOSER_NO_INTERACTION=1 COMPOSER_HOME=/tmp/composer COLUMNS=500
+cp -r ~/.composer /tmp/composer 2>/dev/null || true
+composer config --global platform.php "$(php -r 'echo PHP_VERSION;')"
+"""

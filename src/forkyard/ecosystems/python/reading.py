@@ -55,7 +55,7 @@ def locate(root: Tree) -> Tree:
 
 
 def is_declared(folder: Tree) -> bool:
-    """Whether it has a manifest. Projects in any language keep tools' settings in pyproject.toml."""
+    """Whether it has a manifest. A pyproject.toml may hold only the settings of tools."""
     if folder.files(*_MANIFESTS[1:], "requirements/*.txt"):
         return True
     file = folder.file("pyproject.toml")

@@ -39,7 +39,7 @@ _RESTORE = """\
 Sys.setenv(RENV_CONFIG_CACHE_ENABLED = FALSE, RENV_PATHS_ROOT = "/tmp/renv")
 own <- if (nzchar(Sys.getenv("CRAN_MIRROR"))) getOption("repos")
 renv::restore(library = .libPaths(), repos = own, exclude = "renv", prompt = FALSE)"""
-_LISTING = f"""Rscript -e 'write.table(installed.packages("{_LIBRARY}")[, "Version", drop = FALSE], quote = FALSE, col.names = FALSE)'"""
+_LISTING = f"cd {_LIBRARY} && grep ^Version: */DESCRIPTION | sed 's|/DESCRIPTION:Version: *| |'"
 
 
 class R(Language):

@@ -22,10 +22,12 @@ _TOO_NEW = {
 }
 _UNREACHABLE = re.compile(r"CRAN can't be reached")
 _UNINSTALLED = re.compile(
-    r"Could not install [\w., ]+|Error installing package '[\w.]+'|failed to (retrieve|install|find source for) (package )?\S+"
+    r"Could not install [\w., ]+|Error installing package '[\w.]+'"
+    r"|failed to (retrieve|install|find source for) (package )?\S+"
 )
 _MISSING = re.compile(
-    r"there is no package called .([\w.]+)|The package .([\w.]+).(?: \(.*\))? is required|\{([\w.]+)\} is not installed"
+    r"there is no package called .([\w.]+)|The package .([\w.]+).(?: \(.*\))? is required"
+    r"|\{([\w.]+)\} is not installed"
 )
 
 

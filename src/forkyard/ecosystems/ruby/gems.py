@@ -20,13 +20,13 @@ _TOOLS = re.compile(
 )
 # conda's Ruby remembers the compilers that built it, by names that only conda has.
 _COMPILERS = """\
-for name in $(ruby -e 'puts RbConfig::CONFIG.values.join(" ").scan(/\\w+-conda\\w*-linux-gnu-[\\w+]+/).uniq'); do
-    ! command -v "${name##*-}" >/dev/null || ln -sf "$(command -v "${name##*-}")" "/usr/local/bin/$name"
+for name in $(ruby -e 'puts RbConfig::CONFIG.values' | grep -oE '\\w+-conda\\w*-linux-[a-z+-]+'); do
+    if own=$(command -v "${name##*-}"); then ln -sf "$own" "/usr/local/bin/$name"; fi
 done
 """
 _USABLE = """\
-usable = ->(spec) { spec && spec.runtime_dependencies.all? { |each| usable[each.matching_specs[0]] } }
-ARGV.each { |name| puts "gem #{name.dump}" if usable[Gem::Specification.find_all_by_name(name)[0]] }"""
+usable = ->(need) { need.matching_specs.any? { |spec| spec.runtime_dependencies.all?(&usable) } }
+ARGV.each { |name| puts "gem #{name.dump}" if usable[Gem::Dependency.new(name)] }"""
 _LISTING = r"bundle list | sed -nE 's/^ +\* (\S+) \(([^ )]+).*/\1 \2/p'"
 
 
@@ -82,7 +82,8 @@ def from_debian(names: Iterable[str], directory: str) -> list[Step]:
             *[name] * (name in ("rails", "puma", "cucumber")),
         )
     )
-    listing = f"ruby -e {shlex.quote(_USABLE)} {shlex.join(dict.fromkeys([*wanted, *sorted(WITH_RUBY)]))} >{GEMFILE}"
+    asked = dict.fromkeys([*wanted, *sorted(WITH_RUBY)])
+    listing = f"{shlex.join(['ruby', '-e', _USABLE, *asked])} >{GEMFILE}"
     variables = {
         "BUNDLE_GEMFILE": GEMFILE,
         "RUBYLIB": f"{directory}/lib",

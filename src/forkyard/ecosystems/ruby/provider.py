@@ -15,9 +15,7 @@ from forkyard.results.events import Injection, Plan
 
 _TEST = r"(^|/)(test_[^/]*|tc_[^/]*|[^/]*_test|test|[^/]*_spec)\.rb$"
 _NO_TEST = re.compile(r"helper|(^|/)(acceptance|dummy|system|support|lib|app)/")
-_LOAD = (
-    'ARGV.shift(ARGV.size).each { |pattern| Dir[pattern].sort.each { |file| require "./#{file}" } }'
-)
+_LOAD = 'Dir.glob(ARGV.slice!(0..-1)).sort.each { |file| require "./#{file}" }'
 _REQUIREMENT = re.compile(
     r"""(?m)(?:^\s*ruby[ (]+|required_ruby_version\s*=.*?)["']([~<>= ]*\d[^"']*)"""
 )
@@ -69,7 +67,7 @@ def _needs(project: Project) -> Choice | None:
 
 
 def _runners(project: Project) -> list[tuple[str, str]]:
-    """Each framework's gem and command. Files are loaded directly, since Rakefiles need much more."""
+    """Each framework's gem and command. A Rakefile is passed by, since it needs much more."""
     paths = [path for path in project.matching(_TEST) if not _NO_TEST.search(path)]
     specs = [path for path in paths if path.endswith("_spec.rb")]
     sample = project.text(*specs[:5], "spec/*helper.rb")

@@ -13,12 +13,15 @@ from forkyard.recipes.recipe import TESTBED, Install, Recipe, Run, Step, Variabl
 _TOO_OLD = {
     r"(?:requires|depends on) [Rr]uby (?:version )?\(?>= ?(?P<version>\d\.\d+)": "",
     r"Your Ruby version is \S+, but your Gemfile specified [~>= ]*(?P<version>\d\.\d+)": "",
-    r"undefined method .(filter_map|tally|except|intersect\?). for|uninitialized constant Data\b": "",
+    r"undefined method .(filter_map|tally|except|intersect\?). for"
+    r"|uninitialized constant Data\b": "",
 }
 _TOO_NEW = {
     r"Your Ruby version is \S+, but your Gemfile specified [~>= ]*(?P<version>\d\.\d+)": "",
-    r"undefined method .(exists\?|taint|untaint|tainted\?). for|uninitialized constant \S*(Fixnum|Bignum)": "3.1",
-    r"undefined method .(escape|unescape|encode). for URI|tried to create Proc object without a block"
+    r"undefined method .(exists\?|taint|untaint|tainted\?). for"
+    r"|uninitialized constant \S*(Fixnum|Bignum)": "3.1",
+    r"undefined method .(escape|unescape|encode). for URI"
+    r"|tried to create Proc object without a block"
     r"|wrong number of arguments \(given \d+, expected \d+(; required keyword|\))": "2.7",
     r"Psych::(BadAlias|DisallowedClass|AliasesNotEnabled)": "3.0",
     r"requires [Rr]uby (version )?(~>|<)": "",

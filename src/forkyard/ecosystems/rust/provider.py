@@ -27,7 +27,7 @@ _VARIABLES = {
 }
 
 _CARGO = f"RUSTC={FETCHER.prefix}/bin/rustc {FETCHER.prefix}/bin/cargo"
-_RESOLVE = f"RUSTC_BOOTSTRAP=1 CARGO_RESOLVER_INCOMPATIBLE_RUST_VERSIONS=fallback {_CARGO} generate-lockfile"
+_RESOLVE = f"RUSTC_BOOTSTRAP=1 {_CARGO} generate-lockfile"
 # Any Cargo can read a folder of crates. One that can't read the new lock file makes its own, from
 # the only versions that are there. Before 1.39, its settings have no suffix.
 _VENDOR = f"""\

@@ -8,7 +8,8 @@ from forkyard.recipes.recipe import Run
 
 _CHROMIUM = "/usr/local/bin/chromium"
 _NO_CHROME = re.compile(
-    r"No binary for Chrom\w+ browser|Could not find (expected browser|Chrom(e|ium)|browser revision)"
+    r"No binary for Chrom\w+ browser"
+    r"|Could not find (expected browser|Chrom(e|ium)|browser revision)"
     r"|Chromium revision is not downloaded|Failed to launch (the browser process|chrome)"
     r"|Browser was not found at|No Chrome installations found|The CHROME_PATH environment variable"
     r"|(?i:chromedriver['\"]? (executable )?(needs to be|could not be found|not found))"
@@ -23,7 +24,8 @@ _PLAYWRIGHT = re.compile(r"Executable doesn't exist at (/[\w./-]*/ms-playwright/
 _WRAPPER = Run(
     "Letting Chromium start in a sandbox",
     f"""\
-printf '%s\\n' '#!/bin/sh' 'exec /usr/bin/chromium --no-sandbox --disable-dev-shm-usage "$@"' >{_CHROMIUM}
+echo '#!/bin/sh' >{_CHROMIUM}
+echo 'exec /usr/bin/chromium --no-sandbox --disable-dev-shm-usage "$@"' >>{_CHROMIUM}
 chmod +x {_CHROMIUM}
 ln -sf chromium /usr/local/bin/google-chrome""",
 )

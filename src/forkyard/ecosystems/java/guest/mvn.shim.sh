@@ -16,7 +16,11 @@ sweep() {
 
 touch "$stamp"
 say maven begin
-while sleep 2 && [ ! -e "$stamp.last" ]; do sweep; done >/dev/null 2>&1 &
+for ((n = 1; ; n++)); do
+    sleep 0.1
+    [ ! -e "$stamp.last" ] || break
+    ((n % 20)) || sweep
+done >/dev/null 2>&1 &
 mapfile -t options <"$folder/java/options"
 "$mvn" --batch-mode --fail-at-end -Dmaven.test.failure.ignore=true "$@" "${options[@]}" 2>&1 |
     { tee /dev/fd/3 | stdbuf -oL cut -c-1000 | quote maven line; } 3>&1

@@ -25,7 +25,10 @@ function emit(event, fields) {
 
 // Only the outermost runner reports. Any that starts under it is some test's own business.
 function claim() {
-  delete process.env.FORKYARD_REPORTS;
+  const { env } = process;
+  delete env.FORKYARD_REPORTS;
+  env.PATH = String(env.PATH).replace(`${folder}/shims:`, '');
+  env.NODE_OPTIONS = String(env.NODE_OPTIONS || '').replace(`--require=${__dirname}/hook.js`, '');
   const marker = path.join(folder, `runner-${process.pid}`);
   if (!existsSync(marker)) mkdirSync(marker);
 }

@@ -10,4 +10,18 @@ if ENV["FORKYARD_REPORTS"]
     reporter = reporters.delete(name_of.bind(point.self).call)
     require File.join(__dir__, reporter) if reporter
   end.enable
+
+  # One test file that doesn't load would keep all the others from running.
+  if $0 == "-e" || $0.end_with?("/rake_test_loader.rb")
+    define_singleton_method(:require) do |name|
+      super(name)
+    rescue ScriptError, StandardError => problem
+      file = File.expand_path(name)
+      raise unless caller_locations(1, 2).last.path == $0 && file.start_with?("/testbed/") && File.file?(file)
+
+      warn problem.full_message
+      require File.join(__dir__, "journal")
+      Forkyard.unloaded(file.delete_prefix("/testbed/"), problem)
+    end
+  end
 end

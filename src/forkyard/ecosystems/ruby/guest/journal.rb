@@ -22,6 +22,13 @@ module Forkyard
       yield.tap { emit :end }
     end
 
+    def unloaded(file, problem)
+      emit :begin, is_rough: true
+      emit :uncollected, id: file, message: "#{problem.class}: #{problem.message}"
+      emit :collected
+      emit :end
+    end
+
     def result(id, outcome, problem = nil)
       problem = "#{problem.class}: #{problem.message}" if problem.is_a?(Exception)
       emit :result, id: id, outcome: outcome, message: clean(problem)[0, 500].split.join(" ")
