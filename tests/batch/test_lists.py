@@ -12,6 +12,8 @@ import pytest
 from commandline import COMMAND, cli, eventually, refusal, running
 from python_projects import TEST, pyproject, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def command(tmp_path, store, name):

@@ -12,7 +12,7 @@ from forkyard import progress
 from forkyard.builder import attempts
 from forkyard.builder.search import TRYING
 
-pytestmark = pytest.mark.usefixtures("store")
+pytestmark = [pytest.mark.usefixtures("store"), pytest.mark.slow]
 
 PROJECT = {"requirements.txt": "pytest", ".python-version": "3.8"}
 PASSES = "\ndef test_it():\n    pass\n"

@@ -171,6 +171,7 @@ def test_bad_input(tmp_path):
         assert expected in refusal(cli("build", *arguments))
 
 
+@pytest.mark.slow
 def test_an_unreachable_index_is_the_hosts_failure(tmp_path, name):
     folder = project(tmp_path)
     build(folder, "--name", name)  # Nothing cached from another index may stand in for it.
@@ -181,6 +182,7 @@ def test_an_unreachable_index_is_the_hosts_failure(tmp_path, name):
     assert "index" in refusal(done, 125)
 
 
+@pytest.mark.slow
 def test_killed_builds_leave_the_store_whole(tmp_path, name):
     rng = random.Random(0)
     folder = project(tmp_path, {"fresh.txt": name})

@@ -52,6 +52,7 @@ def answer_after_an_edit(built, module="src/demo/__init__.py"):
         pytest.param(CODE | {"requirements.txt": "six"}, {}, id="no-package"),
     ],
 )
+@pytest.mark.slow
 def test_verifies_and_an_edit_takes_effect(tmp_path, files, options):
     built = build(tmp_path, files, **options)
     assert (built.verdict, built.repairs) == ("verified", ()), built.cause

@@ -6,6 +6,8 @@ from web import serving
 
 import forkyard
 
+pytestmark = pytest.mark.slow
+
 APP = {"app.py": "", ".python-version": "3.8"}
 BACKEND = """
     from setuptools.build_meta import build_sdist, build_wheel

@@ -9,7 +9,7 @@ import forkyard
 from forkyard.ecosystems.python.formats import dotenv
 from forkyard.ecosystems.tree import Tree
 
-pytestmark = pytest.mark.usefixtures("store")
+pytestmark = [pytest.mark.usefixtures("store"), pytest.mark.slow]
 
 PROJECT = {"requirements.txt": "pytest", ".python-version": "3.8"}
 PASSES = "\ndef test_it():\n    pass\n"

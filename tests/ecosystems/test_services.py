@@ -10,6 +10,8 @@ from forkyard.ecosystems.tree import Tree
 from forkyard.recipes import edits
 from forkyard.recipes.recipe import Recipe, Run, Serve
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = "a'b\"c`;$(x)"
 
 

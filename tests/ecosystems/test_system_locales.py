@@ -3,6 +3,8 @@
 import pytest
 from python_projects import build
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def rules(store, tmp_path):

@@ -10,6 +10,8 @@ from forkyard.images.failure import StepFailed
 from forkyard.sandbox.sandbox import Options, Sandbox
 from forkyard.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 
 def install(store, environment, packages, **settings):
     store = Store(msgspec.structs.replace(store.settings, **settings))

@@ -16,6 +16,8 @@ from forkyard.images.base import make_base
 from forkyard.sandbox.sandbox import Sandbox
 from forkyard.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 SOUND = """set -ex
 test -z "$(dpkg --audit)"
 test -L /bin; test "$HOME $LANG" = "/root C.UTF-8"

@@ -19,6 +19,8 @@ from forkyard.store.store import Store
 TOOLS = ("pip", "setuptools", "wheel", "packaging")
 BACKEND = """
 import shutil
+
+pytestmark = pytest.mark.slow
 def build_wheel(folder, *_):
     shutil.copy("built.zip", folder + "/unbuilt-1-py3-none-any.whl")
     return "unbuilt-1-py3-none-any.whl"

@@ -9,6 +9,8 @@ import forkyard
 from forkyard.sandbox import writable
 from forkyard.store import workspace
 
+pytestmark = pytest.mark.slow
+
 LIST = r"""find /w -mindepth 1 -printf '%p %y %m ' \( -type f -exec cat {} \; -o -printf %l \) \
     -printf '\n'"""
 PATHS = [f"/w/{a}{b}{c}" for a in "ab" for b in ("", "/c", "/d") for c in ("", "/e")]

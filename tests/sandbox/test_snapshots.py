@@ -62,6 +62,7 @@ def test_a_chain_of_snapshots_keeps_every_change(store, name, seed, monkeypatch)
     assert len(store.index.find(name).environment.layers) <= 7
 
 
+@pytest.mark.slow
 def test_the_deepest_stack_mounts(own_store):
     current = "base"
     for number in range(workspace.MAX_LAYERS + 1):

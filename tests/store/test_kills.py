@@ -63,6 +63,9 @@ for number in itertools.count():
 """
 COLLECTOR = """
 from forkyard.store.collection import collect
+import pytest
+
+pytestmark = pytest.mark.slow
 while True:
     collect(store)
     print(flush=True)

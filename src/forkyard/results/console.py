@@ -12,7 +12,8 @@ _ERRORS = (
     r"\berror(\[\w+\]| TS\d+)?: |^\[ERROR\] \S+:\[?\d|^e: |^\S+\.go:\d+:\d+: |undefined reference",
     r"^[\w.]*Error( \[\w+\])?: |^\S+ \(\w+Error\)$|Fatal error|^CMake Error|\bERROR: |^Error in ",
     r"^\[ERROR\] (?!COMPILATION)\w|^> (?!Task|Configure)[A-Z]|^go: (?!downloading|finding)|^error ",
-    r"^npm (ERR!|error) (?!code|errno|path|syscall)\w|ERR_PNPM|[Cc]ould not|Cannot|not found|\*\*\*",
+    r"^npm (ERR!|error) (?!code|errno|path|syscall)\w|ERR_PNPM|[Cc]ould not|Cannot"
+    r"|not found|\*\*\*",
 )
 """How compilers and package managers mark an error, the most telling first."""
 
