@@ -15,6 +15,8 @@ from forkyard.store.store import Store
 CHECKOUT = Checkout(reference="demo", digest="0")
 DAY = "2024-06-01"
 """The date of most projects here, so that they share their toolchains."""
+RECENT = "2026-12-01"
+"""For a look at the newest toolchains."""
 
 
 def day(text):

@@ -37,6 +37,8 @@ def languages(planned):
         (PYTHON | RUST, ["python"]),
         (C | {"tests/test_cli.py": ""}, ["c"]),
         (C | {"package.json": "{}"}, ["c"]),
+        (C | under("bindings/go", GO) | under("python", PYTHON), ["c"]),
+        (C | {"requirements.txt": "", "tests/generate.py": ""}, ["c"]),
         (under("server", PYTHON) | under("web", NODE), ["python", "javascript"]),
         ({"Makefile": "check:\n\t./t.sh"}, ["c"]),
     ],
@@ -58,6 +60,7 @@ def test_the_user_may_choose(tmp_path):
     ("name", "text"),
     [
         ("package.json", '{"name": '),
+        ("package.json", '{"name": "\\ud800"}'),
         ("Cargo.toml", "[package"),
         ("Cargo.toml", ""),
         ("go.mod", "go 1.20"),

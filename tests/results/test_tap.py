@@ -93,3 +93,12 @@ def test_a_run_that_ends_early_is_a_problem(text):
 def test_other_output_is_no_tap(text):
     found, tally = read(text)
     assert not (found or tally.position.began)
+
+
+def test_a_hash_in_a_title_is_no_directive():
+    found, _ = read("1..2\nok 1 - Array#map\nnot ok 2 - parses #todo tags\n")
+    assert found == {"Array#map": "passed", "parses #todo tags": "failed"}
+
+
+def test_the_test_in_which_tape_dies_has_not_passed():
+    assert read("TAP version 13\n# dies\nok 1 so far\n")[0] == {"dies": "error"}

@@ -45,6 +45,7 @@ def run_suite(
     tally, console = Tally(), Console(on_output)
     interruptions: list[str] = []
     sieves = []
+    prepared: dict[tuple[str, str], bool] = {}
     for part in suite.parts:
         is_whole = not ids or part.id in ids
         if not (is_whole or selected):
@@ -54,7 +55,9 @@ def run_suite(
         watcher = Watcher(
             box, part, Tally(), sieve, Console(console.write), settings.test_timeout, *deadlines
         )
-        ending = _run_part(watcher, chosen, settings, interruptions)
+        if (preparation := (part.directory, part.prepare)) not in prepared:
+            prepared[preparation] = watcher.prepare()
+        ending = _run_part(watcher, chosen, settings, interruptions) if prepared[preparation] else 0
         tally.absorb(watcher.tally)
         if ending == "uncollected":
             errors = tuple(result for result in tally.final() if result.id in tally.uncollected)
@@ -81,13 +84,12 @@ def _checked(ids: Sequence[str]) -> tuple[str, ...]:
 
 def _run_part(
     watcher: Watcher, selected: tuple[str, ...], settings: Settings, interruptions: list[str]
-) -> Ending | None:
-    """None if it could not be compiled."""
-    if not watcher.prepare():
-        return None
+) -> Ending:
     ending, own = _run_to_the_end(watcher, selected, settings)
     if watcher.suite.runner == "command" and not selected and ending != "uncollected":
         _judge_exit_status(watcher, ending, own)
+    elif ending != 0 and not watcher.tally.position.began:
+        watcher.sieve.obstruct(first_error(watcher.console.text()) or f"Exit status {ending}")
     interruptions += own
     return ending
 

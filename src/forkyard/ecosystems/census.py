@@ -13,6 +13,8 @@ _PERIPHERAL = re.compile(
     r"|_?vendor(ed)?|third[-_]?party|extern(al)?)(/|$)"
 )
 _FOREIGN = re.compile(r"\..*|node_modules|vendor|third[-_]?party|testdata|_*fixtures?_*|renv")
+_INNER = re.compile(r"(?:^|/)(?:src|tests?|spec)/")
+"""Below these, a folder such as "example" is part of a package's name."""
 _NO_PROJECTS = re.compile(r"(^|/)(tests?|spec|e2e|templates?|website|site)(/|$)")
 
 
@@ -42,7 +44,12 @@ class Census:
             path = folder.path
             is_foreign = any(map(_FOREIGN.fullmatch, path.split("/")))
             is_aside = is_foreign or is_peripheral(path) or _NO_PROJECTS.search(path.lower())
-            if not is_aside and posixpath.dirname(path) not in found and folder.files(*manifests):
+            if (
+                path.isprintable()
+                and not is_aside
+                and posixpath.dirname(path) not in found
+                and folder.files(*manifests)
+            ):
                 found[path] = folder
         return list(found.values())
 
@@ -50,5 +57,5 @@ class Census:
     def _paths(self) -> list[str]:
         files = self.root.walk(lambda name, _: bool(_FOREIGN.fullmatch(name)))
         paths = (file.path for file in islice(files, _MOST_FILES))
-        # Below "src", a folder such as "example" is part of a package's name.
-        return [path for path in paths if not is_peripheral(f"/{path}".partition("/src/")[0])]
+        above = ((path, _INNER.split(path)[0]) for path in paths if path.isprintable())
+        return [path for path, top in above if not is_peripheral(top)]

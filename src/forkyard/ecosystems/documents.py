@@ -53,9 +53,14 @@ def yaml(file: File) -> Table:
 
 def json_object(file: File) -> Table:
     try:
-        return table(json.loads(file.text()))
+        document = json.loads(text := file.text())
+        if "\\ud" in text.lower():
+            json.dumps(document, ensure_ascii=False).encode()  # Half a surrogate pair is no text.
+        return table(document)
     except json.JSONDecodeError as error:
         raise file.malformed(error.msg, error.lineno) from None
+    except ValueError:
+        raise file.malformed("it has an impossible number or character") from None
     except RecursionError:
         raise file.malformed("it is nested too deeply") from None
 

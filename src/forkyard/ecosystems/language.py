@@ -2,9 +2,11 @@
 
 import posixpath
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+
+from msgspec.structs import replace
 
 from forkyard.ecosystems import rules
 from forkyard.ecosystems.census import Census
@@ -13,7 +15,17 @@ from forkyard.ecosystems.rules import Changes, Failure, Repair
 from forkyard.ecosystems.system.foundation import FOUNDATION
 from forkyard.ecosystems.tree import Tree
 from forkyard.recipes import edits
-from forkyard.recipes.recipe import TESTBED, Apt, Reason, Recipe, Step, Suite
+from forkyard.recipes.recipe import (
+    TESTBED,
+    Apt,
+    Install,
+    Reason,
+    Recipe,
+    Run,
+    Step,
+    Suite,
+    Toolchain,
+)
 from forkyard.results.events import Injection, Plan
 from forkyard.results.report import Report
 
@@ -41,6 +53,18 @@ class Project:
     def as_of(self) -> datetime:
         """The day whose packages it gets."""
         return self.request.as_of or self.request.date
+
+    def installing(self, title: str, command: str, kind: str = "", listing: str = "") -> Install:
+        """A step that runs a package manager in its folder."""
+        return Install(title, command, kind, listing, self.directory, self.as_of)
+
+    def compiling(self, title: str, command: str) -> Run:
+        """A step that runs a compiler in its folder."""
+        return Run(title, command, directory=self.directory, keeps_times=True)
+
+    def suite(self, command: str, *, optional: bool = False, prepare: str = "") -> Suite:
+        """A command that runs tests in its folder."""
+        return Suite("command", command, self.directory, optional, prepare)
 
     def matching(self, pattern: str) -> list[str]:
         """Its own files in whose relative paths a regular expression is found."""
@@ -152,13 +176,9 @@ class Language(ABC):
         return drafts
 
     def _recipe(self, request: Request, drafts: list[Draft]) -> Recipe:
-        """Projects of one language share the toolchain of the largest."""
-        taken = {getattr(step, "prefix", None) for step in drafts[0].tools} - {None}
-        others = (s for d in drafts[1:] for s in d.tools if getattr(s, "prefix", None) not in taken)
         steps = (
             FOUNDATION,
-            *drafts[0].tools,
-            *others,
+            *_shared(step for draft in drafts for step in draft.tools),
             *([Apt(request.apt)] if request.apt else []),
             request.checkout,
             *(step for draft in drafts for step in (*draft.dependencies, *draft.compilation)),
@@ -170,3 +190,17 @@ class Language(ABC):
             reasons.append(Reason("tests", suite.command, "--test-command"))
         name = drafts[0].name if len(drafts) == 1 else None
         return Recipe(edits.distinct(steps), suite, tuple(dict.fromkeys(reasons)), name)
+
+
+def _shared(tools: Iterable[Step]) -> list[Step]:
+    """One toolchain for each prefix, with every project's packages in the first one's versions."""
+    steps: dict[object, Step] = {}
+    for number, step in enumerate(tools):
+        if not isinstance(step, Toolchain):
+            steps[number] = step
+        elif isinstance(first := steps.setdefault(step.prefix, step), Toolchain):
+            packages = tuple(dict.fromkeys(first.packages + step.packages))
+            steps[step.prefix] = replace(
+                first, packages=packages, near=first.near | step.near | first.near
+            )
+    return list(steps.values())

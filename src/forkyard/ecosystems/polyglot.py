@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Self
 
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from forkyard.ecosystems.system import repairs as system
 from forkyard.ecosystems.system.foundation import FOUNDATION
 from forkyard.errors import InputError
 from forkyard.recipes import edits
-from forkyard.recipes.recipe import Apt, Reason, Recipe, Suite
+from forkyard.recipes.recipe import Apt, Reason, Recipe, Step, Suite
 from forkyard.results.diagnosis import is_out_of_reach
 from forkyard.results.report import Report
 
@@ -119,18 +120,10 @@ class Polyglot:
         for member in tested:
             if recipe.suite and report.results:
                 yield from member.left_out(self.request, recipe.suite, report)
-        for ecosystem, claim in _unembedded(self.claims).items():
-            if (
-                claim.is_declared
-                and claim.has_tests
-                and ecosystem not in tested
-                and not self.request.suite
-            ):
-                name, place = (
-                    ecosystem.names[0],
-                    "" if claim.is_at_root else f" in {', '.join(claim.folders)}",
-                )
-                yield f"the {name} tests{place} (see --language)"
+        for ecosystem, claim in () if self.request.suite else self.claims.items():
+            if claim.is_declared and claim.has_tests and ecosystem not in tested:
+                place = "" if claim.is_at_root else f" in {', '.join(claim.folders)}"
+                yield f"the {ecosystem.names[0]} tests{place} (see --language)"
 
     def _absent(self, recipe: Recipe) -> list[Ecosystem]:
         return [e for e, claim in self.claims.items() if claim.is_declared and not e.is_in(recipe)]
@@ -153,7 +146,9 @@ class Polyglot:
 
 def _members(claims: Claims) -> list[Ecosystem]:
     """The weightiest language, and others with tests unless it is clear that they are under it."""
-    claims = _unembedded(claims)
+    claims = {
+        e: claim for e, claim in claims.items() if not _is_embedded(e.names[0], claim, claims)
+    }
     if not claims:
         return []
     lead, *others = sorted(claims, key=lambda ecosystem: -_weight(claims[ecosystem]))
@@ -162,9 +157,12 @@ def _members(claims: Claims) -> list[Ecosystem]:
     return [lead, *(each for each in equals if claims[each].is_declared and claims[each].has_tests)]
 
 
-def _unembedded(claims: Claims) -> Claims:
-    embedded = {name for claim in claims.values() for name in claim.embeds}
-    return {each: claim for each, claim in claims.items() if each.names[0] not in embedded}
+def _is_embedded(name: str, claim: Claim, claims: Claims) -> bool:
+    """Whether it all lies within projects that build it themselves."""
+    hosts = [
+        folder for other in claims.values() if name in other.embeds for folder in other.folders
+    ]
+    return all(any(PurePath(own).is_relative_to(host) for host in hosts) for own in claim.folders)
 
 
 def _weight(claim: Claim) -> float:
@@ -175,11 +173,12 @@ def _weight(claim: Claim) -> float:
 def _merged(recipes: Sequence[Recipe]) -> Recipe:
     if len(recipes) == 1:
         return recipes[0]
-    halves = list(map(edits.halves, recipes))
+    before = [step for recipe in recipes for step in edits.halves(recipe)[0]]
+    after = [step for recipe in recipes for step in edits.halves(recipe)[1]]
     # Rules that change a suite change its first part, and only runners with a name have such rules.
     suites = sorted(filter(None, (r.suite for r in recipes)), key=lambda s: s.runner == "command")
     return Recipe(
-        edits.distinct(step for half in (0, 1) for both in halves for step in both[half]),
+        edits.distinct(before + after),
         Suite.of(suites),
         tuple(dict.fromkeys(reason for recipe in recipes for reason in recipe.reasons)),
         recipes[0].project,
@@ -193,5 +192,6 @@ def _bare(request: Request) -> Recipe:
             f"{request.checkout.reference} holds no project in a known language.",
             "Give the folder with its manifest or Makefile, or give --test-command.",
         )
-    steps = (FOUNDATION, *([Apt(request.apt)] if request.apt else []), request.checkout)
+    packages = (Apt(request.apt),) if request.apt else ()
+    steps: tuple[Step, ...] = (FOUNDATION, *packages, request.checkout)
     return Recipe(steps, request.suite, (Reason("tests", request.suite.command, "--test-command"),))

@@ -45,6 +45,8 @@ class Tool:
     spelling: str
     """A pattern for its name in version managers' files and in CI."""
     version_files: tuple[str, ...] = ()
+    nicknames: Mapping[str, str] = field(default_factory=dict)
+    """Series by the other names that version files give them."""
     stride: int = 1
     """How many series to move by, where a failure only tells the direction."""
     without: tuple[str, ...] = ()
@@ -64,7 +66,8 @@ class Tool:
         known = dict.fromkeys((*self.releases, self.series(needs.series) or choice.series))
         allowed = [each for each in known if ranges.allows(needs.series, each)]
         earlier = [each for each in allowed if ranges.parse(each) < wanted]
-        return Choice((earlier[-1:] or allowed or [choice.series])[0], needs.source)
+        nearest = earlier[-1:] or allowed or [self.series(needs.series) or choice.series]
+        return Choice(nearest[0], needs.source)
 
     def add(
         self,
@@ -83,14 +86,17 @@ class Tool:
         released = [series for series, since in self.releases.items() if since <= day]
         return released[-1] if released else next(iter(self.releases))
 
-    def series(self, text: str) -> str | None:
-        """The series of the version in a text, or the next that is worth installing."""
+    def series(self, text: str, *, at_most: bool = False) -> str | None:
+        """The series of the version in a text, or else the next, or the one before."""
         depth = len(ranges.parse(next(iter(self.releases))))
         version = ranges.parse(text)
         if depth == 1 and version[:1] == (1,):
             version = version[1:]  # Java 8 is also 1.8.
         if len(version) < depth:
             return None
+        if at_most:
+            earlier = [each for each in self.releases if ranges.parse(each) <= version[:depth]]
+            return earlier[-1] if earlier else next(iter(self.releases))
         later = (each for each in self.releases if ranges.parse(each) >= version[:depth])
         return next(later, ".".join(map(str, version[:depth])))
 
@@ -101,7 +107,7 @@ class Tool:
                 text = re.sub(r"#.*", "", file.text_or_nothing())
                 if file.name.lower() in _VERSION_MANAGERS:
                     text = "".join(re.findall(rf"(?m)^\s*(?:{self.spelling})\b(.*)", text)[:1])
-                if series := self.series(text):
+                if series := self.nicknames.get(text.strip().lower()) or self.series(text):
                     return Choice(series, file.path)
         return None
 
@@ -163,8 +169,9 @@ class Tool:
         for file in Tree(project.tree.root).files(*_CI):
             with suppress(InputError):
                 if key.search(text := file.text()) and re.search("test|check|verify", text):
-                    versions = filter(None, map(self.series, _values(documents.yaml(file), key)))
-                    found += [Choice(each, file.path) for each in versions if each in self.releases]
+                    named = (v for v in _values(documents.yaml(file), key) if "-ea" not in v)
+                    tested = (self.series(version, at_most=True) for version in named)
+                    found += [Choice(series, file.path) for series in tested if series]
         return max(found, key=lambda choice: ranges.parse(choice.series), default=None)
 
 

@@ -1,6 +1,7 @@
 """Stands in for a mirror of any package registry, so that its address and login stay outside."""
 
 import mimetypes
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -15,6 +16,8 @@ from forkyard.host.urls import redact
 from forkyard.network.relay import Reply
 
 _CHUNK = 2**16
+_ESCAPE = re.compile(r"(^|[/\\])\.\.($|[/\\;%])|[\0#?]")
+"""What a client or a server might take for a way out of the mirror's folder."""
 
 
 class Relay:
@@ -29,7 +32,7 @@ class Relay:
     @contextmanager
     def get(self, path: str, accept: str) -> Iterator[Reply]:
         with ExitStack() as stack:
-            if ".." in unquote(path).replace("\\", "/").split("/") or "\0" in unquote(path):
+            if _ESCAPE.search(unquote(path)):
                 yield Reply(404)
             elif self._mirror.url.startswith("file:"):
                 yield self._from_folder(f"{self._mirror.url}/{path}", stack)

@@ -38,7 +38,7 @@ def rewording(recipe: Recipe, step: Install | Run, old: str, new: str) -> Recipe
 
 def halves(recipe: Recipe) -> tuple[tuple[Step, ...], tuple[Step, ...]]:
     """The steps before its source, and the rest."""
-    index = next(n for n, step in enumerate(recipe.steps) if isinstance(step, Checkout))
+    index = [isinstance(step, Checkout) for step in recipe.steps].index(True)
     return recipe.steps[:index], recipe.steps[index:]
 
 

@@ -29,9 +29,13 @@ class Sieve:
             yield event
         elif isinstance(event, events.Uncollected):
             self._obstacles[event.id] = event.message
-            self._broken = self._broken or event.message or f"{event.id} could not be loaded"
+            self.obstruct(event.message or f"{event.id} could not be loaded")
         elif isinstance(event, events.Result) and event.outcome in ("failed", "error"):
             self._obstacles[event.id] = event.message or f"{event.id} failed"
+
+    def obstruct(self, reason: str) -> None:
+        """Note a failure that may have kept any test from showing itself."""
+        self._broken = self._broken or reason
 
     def excuse(self, name: str) -> str:
         """What may have kept a selected test from showing itself, if anything."""
@@ -42,7 +46,7 @@ class Sieve:
 
     def _lineage(self, name: str) -> list[str]:
         """An id, and those of the tests, groups, file and folders that it lies in."""
-        path, has_file, _ = name.partition("::")
+        path = re.split("::| ", name)[0]  # A slash in a title names no folder.
         separators = "|".join(map(re.escape, ("::", *self._runner.separators)))
-        folders = re.finditer("/", path if has_file else "")
+        folders = re.finditer("/", path)
         return [name, *(name[: m.start()] for m in (*re.finditer(separators, name), *folders))]

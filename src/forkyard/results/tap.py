@@ -12,8 +12,10 @@ from forkyard.results.outcomes import Outcome
 _LONGEST_LINE = 2**14
 _MOST_POINTS = 10**6
 _INDENT = 4
-_POINT = re.compile(r"(not )?ok\b(?: +(\d+))?(?: +-)? *(.*?)(?: *(?<!\\)# *(.*?))?( \{)?$")
-_PLAN = re.compile(r"1\.\.(\d+)")
+_POINT = re.compile(
+    r"(not )?ok\b(?: +(\d+)\b)?(?: +-)? *(.*?)(?:(?:^| )# +((?i:skip|todo|time=).*?))?( \{)?$"
+)
+_PLAN = re.compile(r"1\.\.(\d{1,9})")
 _MESSAGE = re.compile(r"(?:message|error|operator): +(?![>|])(.*)")
 
 
@@ -56,6 +58,8 @@ class Stream:
             return
         yield events.Begin(is_rough=True)
         yield from (events.Result(test.id, test.outcome, test.message) for test in self._leaves())
+        if self._heading:  # Its plan would have closed it.
+            yield events.Result(self._heading, "error", "The run ended in this test")
         yield events.Collected()
         if self._planned is None or self._points != self._planned:
             plan = "no plan" if self._planned is None else f"a plan of {self._planned}"

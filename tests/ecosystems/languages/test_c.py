@@ -186,3 +186,23 @@ def test_repairs(store, tmp_path, files, rule):
 def test_a_projects_own_build_folder_is_left_alone(tmp_path):
     planned = recipe(tmp_path, ADD | {"CMakeLists.txt": CMAKE, "build/notes.txt": ""})
     assert commands(planned)[0].endswith("ctest --test-dir _build --output-on-failure")
+
+
+@pytest.mark.parametrize(
+    ("option", "is_set"),
+    [
+        *((name, True) for name in ("FASTFLOAT_TEST", "BENCHMARK_ENABLE_TESTING", "X_BuildTests")),
+        *(
+            (name, False)
+            for name in ("X_FUZZ_TESTS", "X_USE_SYSTEM_GTEST", "X_TEST_CUDA", "LATEST")
+        ),
+    ],
+)
+def test_options_that_enable_the_tests(tmp_path, option, is_set):
+    planned = recipe(tmp_path, ADD | {"CMakeLists.txt": f'{HEAD}option({option} "" OFF)'})
+    assert (option in str(planned.steps)) == is_set
+
+
+def test_the_build_system_that_has_tests_is_chosen(tmp_path):
+    planned = recipe(tmp_path, ADD | {"CMakeLists.txt": "", "Makefile": "all:\ntest:\n\t./run"})
+    assert commands(planned) == ["make && make test"]

@@ -1,5 +1,6 @@
 import pytest
 from projects import (
+    RECENT,
     baseline,
     build,
     choices,
@@ -153,3 +154,8 @@ def test_nested_modules_are_tested_too(tmp_path):
     example = {"examples/go.mod": "module example", "examples/a_test.go": PASSING}
     planned = recipe(tmp_path, MODULE | nested | example)
     assert commands(planned) == ["go test ./...", "cd v2 && go test ./..."]
+
+
+@pytest.mark.slow
+def test_a_recent_toolchain_gives_the_same_ids(built, tmp_path):
+    assert baseline(build(tmp_path, FILES, RECENT)) == baseline(built)

@@ -1,5 +1,5 @@
 import pytest
-from projects import baseline, build, choices, outcomes, recipe, rewritten, rules, run
+from projects import RECENT, baseline, build, choices, outcomes, recipe, rewritten, rules, run
 
 import forkyard
 
@@ -180,3 +180,10 @@ def test_kotlin_without_the_plugin_portal(store, tmp_path):
 )
 def test_the_version(tmp_path, files, date, expected):
     assert choices(recipe(tmp_path, files, date), "openjdk")[0][0] == expected
+
+
+@slow
+@pytest.mark.parametrize("files", [{"pom.xml": pom("demo", JUNIT_5)}, {"build.gradle": GRADLE}])
+def test_a_recent_toolchain_gives_the_same_ids(store, tmp_path, files):
+    code = {f"{MAIN}/Sum.java": SUM, f"{TESTS}/SumTest.java": JUPITER}
+    assert baseline(build(tmp_path, files | code, RECENT)) == OF_JUPITER

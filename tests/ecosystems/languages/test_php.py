@@ -79,17 +79,18 @@ def test_an_old_php_with_packages_from_a_local_source(store, tmp_path, monkeypat
         json.dumps({"packages": {"local/tiny": {"1.2.0": release}}})
     )
     monkeypatch.setenv("FORKYARD_COMPOSER_MIRROR", str(source))
-    tests = TESTS.replace("assertTrue(true)", "assertSame(7, tiny())")
-    files = composer(require={"php": "^7.2", "local/tiny": "^1"}) | {"tests/SumTest.php": tests}
-    built = build(tmp_path / "project", files)
-    assert (built.verdict, built.tests.failed, built.repairs) == ("verified", 0, ())
+    files = composer(require={"php": "^7.2", "local/tiny": "^1"})
+    check = "php -r 'require \"vendor/autoload.php\"; exit(tiny() - 7);'"
+    assert build(tmp_path / "old", files, test_command=check).verdict == "verified"
+    built = build(tmp_path / "tested", files | {"tests/SumTest.php": TESTS})
+    assert (built.verdict, rules(built)) == ("verified", ["missing-extension"])
     assert packages(built, "composer") == {"local/tiny": "1.2.0"}
 
 
 @pytest.mark.parametrize(
     ("fields", "date", "expected"),
     [
-        ({}, "2021-06-01", "8.0"),
+        ({}, "2021-06-01", "8.2"),
         ({"require": {"php": ">=8.1"}}, "2025-06-01", "8.2"),
         ({"require": {"php": "^8.3"}}, "2025-06-01", "8.4"),
         ({"require": {"php": "^5.6|^7.0"}}, "2023-06-01", "7.4"),
@@ -98,3 +99,8 @@ def test_an_old_php_with_packages_from_a_local_source(store, tmp_path, monkeypat
 )
 def test_the_version(tmp_path, fields, date, expected):
     assert choices(recipe(tmp_path, composer(**fields), date), "php")[0][0] == expected
+
+
+def test_a_locked_project_gets_the_php_of_its_day(tmp_path):
+    planned = recipe(tmp_path, composer() | {"composer.lock": "{}"}, "2021-06-01")
+    assert choices(planned, "php") == [("8.0", "its date")]

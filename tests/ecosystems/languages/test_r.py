@@ -2,7 +2,7 @@ import json
 import tarfile
 
 import pytest
-from projects import baseline, build, choices, outcomes, packages, recipe, rules, run, write
+from projects import RECENT, baseline, build, choices, outcomes, packages, recipe, rules, run, write
 
 import forkyard
 
@@ -105,3 +105,8 @@ def test_renv(store, tmp_path, cran):
 )
 def test_the_version(tmp_path, fields, expected):
     assert choices(recipe(tmp_path, package(fields=fields)), "r-base") == [expected]
+
+
+@slow
+def test_a_recent_toolchain_gives_the_same_ids(built, tmp_path):
+    assert baseline(build(tmp_path, package() | {FILE: TESTS}, RECENT)) == baseline(built)

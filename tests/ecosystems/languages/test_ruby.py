@@ -1,5 +1,5 @@
 import pytest
-from projects import baseline, build, choices, outcomes, packages, recipe, rules, run
+from projects import RECENT, baseline, build, choices, outcomes, packages, recipe, rules, run
 
 import forkyard
 
@@ -147,3 +147,10 @@ def test_a_lock_file_and_a_native_gem_from_a_local_source(source, tmp_path, monk
 )
 def test_the_version(tmp_path, files, expected):
     assert choices(recipe(tmp_path, {"Gemfile": ""} | files, DAY), "ruby") == [expected]
+
+
+@slow
+@pytest.mark.parametrize("runner", RUNNERS)
+def test_a_recent_toolchain_gives_the_same_ids(store, tmp_path, runner):
+    files, expected = RUNNERS[runner]
+    assert baseline(build(tmp_path, LIBRARY | files, RECENT)) == expected

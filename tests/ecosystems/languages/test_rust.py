@@ -1,5 +1,16 @@
 import pytest
-from projects import baseline, build, choices, outcomes, packages, recipe, rewritten, rules, run
+from projects import (
+    RECENT,
+    baseline,
+    build,
+    choices,
+    outcomes,
+    packages,
+    recipe,
+    rewritten,
+    rules,
+    run,
+)
 
 import forkyard
 
@@ -116,3 +127,8 @@ def test_repairs(store, tmp_path, code, rule):
 )
 def test_the_version(tmp_path, files, expected):
     assert choices(recipe(tmp_path, {"Cargo.toml": manifest("demo")} | files), "rust") == [expected]
+
+
+@pytest.mark.slow
+def test_a_recent_toolchain_gives_the_same_ids(built, tmp_path):
+    assert baseline(build(tmp_path, FILES, RECENT)) == baseline(built)

@@ -3,12 +3,14 @@
 import dataclasses
 import re
 
+from msgspec.structs import replace
+
 from forkyard.ecosystems import guests
 from forkyard.ecosystems.c import compiler, repairs, reporting, systems
 from forkyard.ecosystems.census import Census
 from forkyard.ecosystems.language import Draft, Language, Project
 from forkyard.ecosystems.protocol import Claim
-from forkyard.recipes.recipe import Install, Reason, Run, Suite
+from forkyard.recipes.recipe import Reason
 from forkyard.results.events import Injection, Plan
 
 _SYSTEMS = {
@@ -40,34 +42,23 @@ class C(Language):
         return claim and dataclasses.replace(claim, size=claim.size // 2 + 1)  # Headers count too.
 
     def draft(self, project: Project) -> Draft:
-        builds = [
-            (file, read(project))
-            for name, read in _SYSTEMS.items()
-            if (file := project.tree.file(name))
-        ]
+        """Of several build systems, the first that has tests."""
+        files = ((project.tree.file(name), read) for name, read in _SYSTEMS.items())
+        builds = [(file, read(project)) for file, read in files if file]
         file, build = next((each for each in builds if each[1].test), builds[0])
-        draft = dataclasses.replace(build.tools, name=build.name)
+        draft = build.draft
         if _RECENT_STANDARD.search(file.text_or_nothing()):
             draft.tools += compiler.steps(14)
             draft.reasons.append(Reason("gcc", "14", file.path))
         if build.configure:
             # CMake and Meson download subprojects as they configure.
-            draft.compilation.append(
-                Install(
-                    "Configuring", build.configure, directory=project.directory, keeps_times=True
-                )
-            )
+            configuring = project.installing("Configuring", build.configure)
+            draft.compilation.append(replace(configuring, keeps_times=True))
         if build.compile:
-            draft.compilation.append(
-                Run("Compiling", build.compile, directory=project.directory, keeps_times=True)
-            )
+            draft.compilation.append(project.compiling("Compiling", build.compile))
         if build.test:
-            draft.test(
-                Suite("command", build.test, project.directory, True, build.prepare), file.path
-            )
+            draft.test(project.suite(build.test, optional=True, prepare=build.recompile), file.path)
         return draft
 
     def reporters(self, folder: str, plan: Plan) -> Injection:
-        return Injection(
-            guests.files("c") | reporting.filters(plan), dialects={"c": reporting.Harness()}
-        )
+        return Injection(guests.files("c"), dialects={"c": reporting.Harness()})

@@ -26,8 +26,8 @@ _VARIABLES = {
 # Unlike `go mod download`, this takes only what the code and its tests import. Errors in the code
 # are for the tests to report.
 _FETCH = """\
-go list -e -deps -test -f '{{with .Error}}{{.}}{{end}}' ./... | sort -u >/tmp/errors
-! grep -E 'missing go.sum entry|no required module|reading http|verifying |dial tcp' /tmp/errors"""
+go list -e -deps -test -f '{{with .Error}}{{.}}{{end}}' ./... >/tmp/errors
+! sort -u /tmp/errors | grep -E 'missing go.sum entry|no required module|https?://|verifying '"""
 _LISTING = "go list -e -deps -test -f '{{with .Module}}{{.Path}} {{.Version}}{{end}}' ./..."
 # Go renews the time of each cached file that it uses, which would copy it into every sandbox, and
 # it deletes those that look old. It does neither to files from the future.

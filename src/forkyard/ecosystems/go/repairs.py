@@ -15,6 +15,7 @@ _TOO_OLD = {
     r"package (slices|maps|cmp|log/slog) is not in (GOROOT|std)": "1.21",
     r"package (iter|unique) is not in (GOROOT|std)": "1.23",
     r"package [a-z/\d]+ is not in (GOROOT|std)|unknown directive: \w+|invalid go version": "",
+    r"internal compiler error": "",
 }
 _TOO_NEW = {
     r"can't be built on Go 1\.\d+|assume-no-moving-gc|link: .*invalid reference to \S+"

@@ -39,7 +39,10 @@ wanted() {
         function under(inner, outer) { return index(inner, outer "::") == 1 || index(inner, outer "/") == 1 }
         BEGIN {
             while ((getline id < (ENVIRON["folder"] "/done")) > 0) done[id]
-            while ((getline id < (ENVIRON["folder"] "/selected")) > 0) selected[id] = ++count
+            while ((getline id < (ENVIRON["folder"] "/selected")) > 0) {
+                sub(/ #[0-9]+$/, "", id) # Namesakes can only be run together.
+                selected[id] = ++count
+            }
         }
         {
             id = ENVIRON["prefix"] $0

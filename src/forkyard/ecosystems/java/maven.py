@@ -27,7 +27,8 @@ _OPTIONS = (
 _FETCH = """\
 mvn -B --no-transfer-progress test -DskipTests
 mkdir -p /tmp/idle/bin && cp /bin/true /tmp/idle/bin/java
-mvn -B --fail-never test -Djvm=/tmp/idle/bin/java -DforkCount=1 >/dev/null 2>&1
+mvn -B --fail-never test -Djvm=/tmp/idle/bin/java -DforkCount=1 >/tmp/idle/log 2>&1
+if grep 'ERROR.*surefire.*Could not transfer' /tmp/idle/log; then exit 1; fi
 find . -name surefire-reports -prune -exec rm -r {} +
 """
 # These record where each file came from, which offline Maven would hold against it.

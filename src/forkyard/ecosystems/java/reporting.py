@@ -93,7 +93,7 @@ class Surefire:
         """A class whose JVM died stays open, and so is blamed."""
         if not self._has_crashed:
             yield from map(events.Leave, self._running)
-        if has_failed and not (self._has_crashed and self._running):
+        if (has_failed or self._has_crashed) and not (self._has_crashed and self._running):
             modules = [found[1] for line in self._errors if (found := _FAILED_GOAL.match(line))]
             reason = first_error("\n".join(self._errors))
             yield from (events.Uncollected(module, reason) for module in modules or ["mvn"])

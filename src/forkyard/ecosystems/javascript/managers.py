@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from forkyard.ecosystems.documents import string
 from forkyard.ecosystems.javascript.package import Package
-from forkyard.ecosystems.language import Project
-from forkyard.recipes.recipe import Install, Reason
+from forkyard.ecosystems.language import Draft, Project
+from forkyard.ecosystems.tree import File
+from forkyard.recipes.recipe import Install, Reason, Variables
 
 _NAMED = re.compile(r"(npm|yarn|pnpm)@(\d+\.\d+\.\d+(?:-[\w.]+)?)")
 _PNPM_BY_LOCK = {"5.3": "6", "5.4": "7", "6.0": "8", "6.1": "8", "9.0": "9"}
@@ -17,6 +18,7 @@ _LOCKS = {
     "package-lock.json": "npm",
     "npm-shrinkwrap.json": "npm",
 }
+_MUTABLE = "YARN_ENABLE_IMMUTABLE_INSTALLS=false "
 
 PRELUDE = """\
 export npm_config_cache=/tmp/npm XDG_DATA_HOME=/tmp/data XDG_CACHE_HOME=/tmp/cache
@@ -27,7 +29,7 @@ export PUPPETEER_SKIP_DOWNLOAD=1 PUPPETEER_SKIP_CHROMIUM_DOWNLOAD=1 CYPRESS_INST
 """
 """Caches stay out of the layer. Browsers come from Debian, if the tests turn out to need one."""
 
-LISTING = (
+_LISTING = (
     r"""find . -regex '.*/node_modules/\(@[^/]*/\)?[^/]*/package.json' | node -e '"""
     r"""for (const path of require("fs").readFileSync(0, "utf8").split("\n")) try {"""
     r""" const {name, version} = require(path); if (name && version) console.log(name, version)"""
@@ -38,76 +40,66 @@ LISTING = (
 @dataclass(frozen=True)
 class Manager:
     name: str
+    command: str
     package: str
     """What npm must install to have it, if anything."""
-    command: str
-    reason: Reason
+    lock: File | None
 
-    @property
-    def installation(self) -> list[Install]:
-        command = f"{PRELUDE}npm install --global --force {self.package}"
-        return [Install(f"Installing {self.package}", command)] if self.package else []
+    def add(self, draft: Draft, project: Project) -> None:
+        """Put it in a draft, and the step that installs the project's packages."""
+        if self.package:
+            command = f"{PRELUDE}npm install --global --force {self.package}"
+            draft.tools.append(Install(f"Installing {self.package}", command))
+        title = f"Installing packages with {self.name}"
+        draft.dependencies.append(
+            project.installing(title, PRELUDE + self.command, "npm", _LISTING)
+        )
+        draft.dependencies.append(Variables(path=(f"{project.directory}/node_modules/.bin",)))
+        unlocked = f"as of {project.as_of:%F}" if self.name == "npm" else "the newest"
+        how, why = ("as locked", self.lock.path) if self.lock else (unlocked, "no lock file")
+        draft.reasons.append(Reason("dependencies", f"{self.name}, {how}", why))
 
 
 def choose(project: Project, package: Package, workspaces: list[Package]) -> Manager:
     """The one that wrote the lock file. Without one it is npm, which alone resolves by date."""
-    named = _NAMED.match(string(package.data.get("packageManager")))
-    locks = project.tree.files(*_LOCKS)
-    lock = next((f for f in locks if named and _LOCKS[f.name.lower()] == named[1]), None)
-    lock = lock or next(iter(locks), None)
+    found = _NAMED.match(string(package.data.get("packageManager")))
+    named, version = found.groups() if found else ("", "")
+    locks = {_LOCKS[file.name.lower()]: file for file in project.tree.files(*_LOCKS)}
+    if locks:
+        name = named if named in locks else next(iter(locks))
+    else:
+        name = (named or "pnpm") if _is_beyond_npm(package, workspaces) else "npm"
+    lock, version = locks.get(name), version if name == named else ""
+    if name != "npm":
+        return (_pnpm if name == "pnpm" else _yarn)(version, lock)
+    if not version and workspaces and project.date.year < 2022:
+        version = "7"  # The npm of Node 14 and earlier knows no workspaces.
+    dated = f"npm install --no-save --before={project.as_of:%FT%TZ} --no-package-lock"
+    return Manager(name, "npm ci" if lock else dated, version and f"npm@{version}", lock)
+
+
+def _is_beyond_npm(package: Package, workspaces: list[Package]) -> bool:
     specs = (spec for each in (package, *workspaces) for spec in each.dependencies.values())
-    needs_other = project.tree.file("pnpm-workspace.yaml") or any(
-        s.startswith(("workspace:", "catalog:")) for s in specs
-    )
-    name = (
-        _LOCKS[lock.name.lower()]
-        if lock
-        else "npm"
-        if not needs_other
-        else named[1]
-        if named
-        else "pnpm"
-    )
-    version = named[2] if named and named[1] == name else ""
-    head = lock.text_or_nothing()[:500] if lock else ""
-    reason = (
-        Reason("dependencies", f"{name}, as locked", lock.path)
-        if lock
-        else Reason("dependencies", f"{name}, the newest", "no lock file")
-    )
-    if name == "pnpm":
-        locked = re.search(r"lockfileVersion: ['\"]?([\d.]+)", head)
-        version = version or _PNPM_BY_LOCK.get(locked[1] if locked else "9.0", "6")
-        return Manager(
-            name,
-            f"pnpm@{version}",
-            f"pnpm install --{'' if lock else 'no-'}frozen-lockfile",
-            reason,
-        )
-    if name == "yarn":
-        berry = re.search(r"__metadata:\s+version: (\d+)", head)
-        version = version or (_YARN_BY_LOCK.get(berry[1], "4") if berry else "1")
-        if version.partition(".")[0] == "1":
-            return Manager(
-                name,
-                f"yarn@{version}",
-                "yarn install --pure-lockfile --ignore-engines --non-interactive",
-                reason,
-            )
-        return Manager(
-            name,
-            f"@yarnpkg/cli-dist@{version}",
-            "YARN_ENABLE_IMMUTABLE_INSTALLS=false yarn install",
-            reason,
-        )
-    dated = f"--no-save --before={project.as_of:%FT%TZ}"
-    if not lock:
-        reason = Reason("dependencies", f"npm, as of {project.as_of:%F}", "no lock file")
-    # The npm of Node 14 and earlier knows no workspaces.
-    newer = "npm@7" if workspaces and project.date.year < 2022 else ""
-    return Manager(
-        name,
-        f"npm@{version}" if version else newer,
-        "npm ci" if lock else f"npm install {dated} --no-package-lock",
-        reason,
-    )
+    has_own_protocol = any(spec.startswith(("workspace:", "catalog:")) for spec in specs)
+    return has_own_protocol or package.folder.file("pnpm-workspace.yaml") is not None
+
+
+def _pnpm(version: str, lock: File | None) -> Manager:
+    locked = re.search(r"lockfileVersion: ['\"]?([\d.]+)", lock.text_or_nothing() if lock else "")
+    version = version or _PNPM_BY_LOCK.get(locked[1] if locked else "9.0", "6")
+    command = f"pnpm install --{'' if lock else 'no-'}frozen-lockfile"
+    return Manager("pnpm", command, f"pnpm@{version}", lock)
+
+
+def _yarn(version: str, lock: File | None) -> Manager:
+    berry = re.search(r"__metadata:\s+version: (\d+)", lock.text_or_nothing() if lock else "")
+    version = version or (_YARN_BY_LOCK.get(berry[1], "4") if berry else "1")
+    if version.partition(".")[0] == "1":
+        command = "yarn install --pure-lockfile --ignore-engines --non-interactive"
+        return Manager("yarn", command, f"yarn@{version}", lock)
+    return Manager("yarn", f"{_MUTABLE}yarn install", f"@yarnpkg/cli-dist@{version}", lock)
+
+
+def of(step: Install) -> str:
+    """The name of the manager that a step runs."""
+    return re.split(r"\W", step.command.removeprefix(PRELUDE).removeprefix(_MUTABLE))[0]

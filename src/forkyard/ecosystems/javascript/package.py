@@ -37,6 +37,10 @@ class Package:
             name: string(spec) for key in _LISTS for name, spec in table(self.data, key).items()
         }
 
+    @property
+    def build_script(self) -> str | None:
+        return next((name for name in ("build", "compile") if name in self.scripts), None)
+
     def workspaces(self) -> list["Package"]:
         listed = self.data.get("workspaces")
         patterns = strings(table(listed).get("packages") or listed)

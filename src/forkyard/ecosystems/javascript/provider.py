@@ -9,7 +9,6 @@ from forkyard.ecosystems.javascript.toolchain import NODE
 from forkyard.ecosystems.language import Draft, Language, Project
 from forkyard.ecosystems.toolchains import Choice
 from forkyard.ecosystems.tree import Tree
-from forkyard.recipes.recipe import Install, Variables
 from forkyard.results.events import Injection, Plan
 
 _VARIABLES = {
@@ -44,27 +43,10 @@ class JavaScript(Language):
         workspaces = package.workspaces()
         draft = Draft(name=string(package.data.get("name")).rpartition("/")[2] or None)
         parts = list(suite.parts(project, package, workspaces))
-        NODE.add(
-            draft,
-            _node(project, package, any("--test" in s.command.split() for s, _ in parts)),
-            _VARIABLES,
-        )
+        uses_node_test = any("--test" in part.command.split() for part, _ in parts)
+        NODE.add(draft, _node(project, package, uses_node_test), _VARIABLES)
         if project.tree.file("package.json"):
-            manager = managers.choose(project, package, workspaces)
-            command = managers.PRELUDE + manager.command
-            draft.tools += manager.installation
-            draft.reasons.append(manager.reason)
-            draft.dependencies += [
-                Install(
-                    f"Installing packages with {manager.name}",
-                    command,
-                    "npm",
-                    managers.LISTING,
-                    project.directory,
-                    project.as_of,
-                ),
-                Variables(path=(f"{project.directory}/node_modules/.bin",)),
-            ]
+            managers.choose(project, package, workspaces).add(draft, project)
         for part, source in parts:
             draft.test(part, source)
         return draft
@@ -77,9 +59,7 @@ class JavaScript(Language):
 
 
 def _node(project: Project, package: Package, needs_reporters: bool) -> Choice:
-    if series := NODE.series(string(table(package.data, "volta").get("node"))):
-        return Choice(series, package.path)
-    choice = NODE.choose(
-        project, Choice(string(table(package.data, "engines").get("node")), package.path)
-    )
+    engines = Choice(string(table(package.data, "engines").get("node")), package.path)
+    volta = NODE.series(string(table(package.data, "volta").get("node")))
+    choice = Choice(volta, package.path) if volta else NODE.choose(project, engines)
     return Choice("20", "node:test") if needs_reporters and int(choice.series) < 20 else choice

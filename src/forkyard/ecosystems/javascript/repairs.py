@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
+from forkyard.ecosystems.javascript import managers
 from forkyard.ecosystems.javascript.package import Package
 from forkyard.ecosystems.javascript.toolchain import NODE
 from forkyard.ecosystems.rules import Changes, Failure
@@ -81,7 +82,7 @@ def toolchain_too_new(failure: Failure) -> Changes:
 def peer_conflict(failure: Failure) -> Changes:
     """Packages disagree on their peers, which npm did not mind before version 7."""
     for found, step in _installing(failure, _PEERS):
-        if "npm " in step.command and "--legacy-peer-deps" not in step.command:
+        if managers.of(step) == "npm" and "--legacy-peer-deps" not in step.command:
             yield found, _extended(failure, step, " --legacy-peer-deps")
 
 
@@ -140,8 +141,8 @@ def unbuilt_package(failure: Failure) -> Changes:
 
 
 def _build_command(package: Package, installation: Install) -> str:
-    manager = installation.title.split()[-1]
-    if script := next((name for name in ("build", "compile") if name in package.scripts), None):
+    manager = managers.of(installation)
+    if script := package.build_script:
         return f"{manager} run {script}"
     if not any("build" in each.scripts for each in package.workspaces()):
         return ""

@@ -20,12 +20,15 @@ _CHECK = re.compile(
     r"|eclint|lockfile-lint|aud|npm audit|(nyc|c8|istanbul) (report|check-coverage)"
     r"|(vue-)?tsc\b.*--noEmit|echo|gts (check|lint))(\s|$)"
 )
-_CHECKING_SCRIPT = re.compile(r"lint|format|prettier|audit|type-?check|(^|[:-])(types|style)$")
+_CHECKING_SCRIPT = re.compile(
+    r"(^|[:_-])(\w*lint|format|prettier|audit|type-?check|types|style)($|[:_-])"
+)
 _PREPARATION = re.compile(
     rf"{_LAUNCHERS}(tsc|babel|rollup|webpack|tsup|tsdown|esbuild|swc|ncc|microbundle|unbuild|tshy|coffee"
     r"|vite build|rimraf|rm|del|mkdirp?|cp|cpy|shx|node-gyp)(\s|$)"
 )
-_PREPARING_SCRIPT = re.compile(r"^pre|build|compile|clean|bundle|generate")
+_PREPARING_SCRIPT = re.compile(r"(^|[:_-])(build|compile|clean|bundle|generate)($|[:_-])")
+_RUNNER = re.compile(r"(^|[ /])(_?mocha|jest|vitest|ava|tape?|karma|jasmine|--test)(\.js)?( |$)")
 _FORMATTER = re.compile(
     rf" *\| *{_LAUNCHERS}(tap-[\w-]+|faucet|tnyan|snazzy|coveralls|codecov)\b.*"
 )
@@ -49,11 +52,13 @@ def commands(package: Package, name: str) -> list[tuple[bool, str]]:
 def _script(
     scripts: dict[str, str], name: str, extra: str, *, is_preparing: bool, depth: int
 ) -> Iterator[tuple[bool, str]]:
-    if _CHECKING_SCRIPT.search(name) or depth > _DEEPEST:
+    # A name is only a hint, for commands that we don't know.
+    hint = "" if _RUNNER.search(scripts[name]) else name
+    if _CHECKING_SCRIPT.search(hint) or depth > _DEEPEST:
         return
     if f"pre{name}" in scripts:
         yield from _script(scripts, f"pre{name}", "", is_preparing=True, depth=depth + 1)
-    is_preparing |= bool(_PREPARING_SCRIPT.search(name))
+    is_preparing |= bool(_PREPARING_SCRIPT.search(hint))
     for command in _split(scripts[name] + extra):
         if (run := _RUN.fullmatch(command)) and run[1] in scripts:
             yield from _script(

@@ -4,6 +4,7 @@ from datetime import date
 
 from forkyard.ecosystems.toolchains import Tool, schedule
 
+_LTS = "dubnium erbium fermium gallium hydrogen iron jod krypton"
 NODE = Tool(
     "nodejs",
     "/opt/node",
@@ -11,4 +12,5 @@ NODE = Tool(
     schedule(map(str, range(10, 28, 2)), date(2018, 10, 30), 365.25),
     spelling="node(?:[_-]?js)?",
     version_files=(".nvmrc", ".node-version"),
+    nicknames={"lts/" + name: str(10 + 2 * n) for n, name in enumerate(_LTS.split())},
 )

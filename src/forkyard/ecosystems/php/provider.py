@@ -6,18 +6,13 @@ from forkyard.ecosystems import documents, guests, ranges
 from forkyard.ecosystems.documents import Table, string, table
 from forkyard.ecosystems.language import Draft, Language, Project
 from forkyard.ecosystems.php import repairs, reporting
-from forkyard.ecosystems.php.toolchain import DEBIANS, INTERPRETER, PHP_TOOL, PRELUDE
+from forkyard.ecosystems.php.toolchain import DEBIANS, INTERPRETER, PHP_TOOL, PRELUDE, package_of
 from forkyard.ecosystems.toolchains import Choice
-from forkyard.recipes.recipe import Apt, Install, Reason, Suite
+from forkyard.recipes.recipe import Apt, Reason
 from forkyard.results.events import Injection, Plan
 
 _TOOLS = ("composer", "php-curl", "php-mbstring", "php-xml", "php-zip", "unzip")
-_EXTENSIONS = {
-    "pdo_sqlite": "sqlite3",
-    "pdo_mysql": "mysql",
-    "mysqli": "mysql",
-    "pdo_pgsql": "pgsql",
-}
+_LISTING = "composer show --no-plugins | awk '{ print $1, $2 }'"
 _RUNNERS = {
     "pestphp/pest": "pest",
     "phpunit/phpunit": "phpunit",
@@ -43,30 +38,13 @@ class PHP(Language):
         required = table(manifest, "require") | table(manifest, "require-dev")
         draft = Draft(name=string(manifest.get("name")).rpartition("/")[2] or None)
         extensions = (name[4:].lower() for name in required if name.startswith("ext-"))
-        draft.tools.append(
-            Apt(_TOOLS, optional=tuple(f"php-{_EXTENSIONS.get(e, e)}" for e in extensions))
-        )
+        draft.tools.append(Apt(_TOOLS, optional=tuple(map(package_of, extensions))))
         PHP_TOOL.add(draft, _version(project, manifest), {})
+        runner = _runner(manifest, required)
         if file:
-            command = f"{PRELUDE}composer install --no-progress"
-            draft.dependencies.append(
-                Install(
-                    "Installing packages with Composer",
-                    command,
-                    "composer",
-                    "composer show --no-plugins | awk '{ print $1, $2 }'",
-                    project.directory,
-                )
-            )
-            lock = project.tree.file("composer.lock")
-            draft.reasons.append(
-                Reason(
-                    "dependencies",
-                    "as locked" if lock else "the newest",
-                    lock.path if lock else "no composer.lock",
-                )
-            )
-        _add_suite(draft, project, manifest, required)
+            _add_dependencies(draft, project, runner)
+        if project.tree.files(*_SETTINGS) or project.matching(self.tests):
+            _add_suite(draft, project, runner)
         return draft
 
     def reporters(self, folder: str, plan: Plan) -> Injection:
@@ -81,35 +59,41 @@ def _version(project: Project, manifest: Table) -> Choice:
         return Choice(series, source)
     needs = string(table(manifest, "require").get("php"))
     choice = PHP_TOOL.choose(project, Choice(needs, source))
-    # Debian's has every extension, and a library seldom needs a later one than it asks for.
-    is_later = ranges.parse(choice.series) > ranges.parse(DEBIANS)
-    if (
-        is_later
-        and ranges.allows(needs, DEBIANS)
-        and not (PHP_TOOL.pinned(project.tree) or project.tree.file("composer.lock"))
-    ):
+    # Without a lock the packages are today's, and today's PHPUnit needs extensions that only
+    # Debian's PHP has.
+    is_fixed = PHP_TOOL.pinned(project.tree) or project.tree.file("composer.lock")
+    if not is_fixed and ranges.allows(needs, DEBIANS):
         return Choice(DEBIANS, source)
     return choice
 
 
-def _add_suite(draft: Draft, project: Project, manifest: Table, required: Table) -> None:
-    settings = project.tree.files(*_SETTINGS)
-    if not (settings or project.matching(PHP.tests)):
-        return
-    programs = string(table(manifest, "config").get("bin-dir")) or "vendor/bin"
-    runner = next((command for name, command in _RUNNERS.items() if name in required), None)
-    command = (
-        f"php {shlex.quote(programs.rstrip('/'))}/{runner}"
-        if runner
-        else f"{INTERPRETER} /usr/bin/phpunit"
+def _runner(manifest: Table, required: Table) -> str:
+    """The command of the runner that it requires, if any."""
+    programs = shlex.quote(
+        string(table(manifest, "config").get("bin-dir")).rstrip("/") or "vendor/bin"
     )
-    if not runner:
+    return next((f"php {programs}/{run}" for name, run in _RUNNERS.items() if name in required), "")
+
+
+def _add_dependencies(draft: Draft, project: Project, runner: str) -> None:
+    command = f"{PRELUDE}composer install --no-progress"
+    if runner.endswith("simple-phpunit"):  # It would download PHPUnit on first use.
+        command += f"\n{runner} install"
+    title = "Installing packages with Composer"
+    draft.dependencies.append(project.installing(title, command, "composer", _LISTING))
+    if lock := project.tree.file("composer.lock"):
+        draft.reasons.append(Reason("dependencies", "as locked", lock.path))
+    else:
+        draft.reasons.append(Reason("dependencies", "the newest", "no composer.lock"))
+
+
+def _add_suite(draft: Draft, project: Project, command: str) -> None:
+    if not command:
         draft.tools.append(Apt(("phpunit",)))
+        command = f"{INTERPRETER} /usr/bin/phpunit"
+    settings = project.tree.files(*_SETTINGS)
     if "phpunit" in command and not settings:
-        folder = next(
-            (each.path.rpartition("/")[2] for each in project.tree.folders("tests", "test")), "."
-        )
-        command += f" {'--bootstrap vendor/autoload.php ' * bool(manifest)}{folder}"
-    draft.test(
-        Suite("command", command, project.directory), settings[0].path if settings else "its tests"
-    )
+        command += " --bootstrap vendor/autoload.php" if draft.dependencies else ""
+        folders = project.tree.folders("tests", "test")
+        command += f" {project.tree.relative(folders[0].path) if folders else '.'}"
+    draft.test(project.suite(command), settings[0].path if settings else "its tests")

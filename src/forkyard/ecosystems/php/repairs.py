@@ -6,10 +6,10 @@ import shlex
 from msgspec.structs import replace
 
 from forkyard.ecosystems import documents
-from forkyard.ecosystems.php.toolchain import DEBIANS, INTERPRETER, PHP_TOOL, PRELUDE
+from forkyard.ecosystems.php.toolchain import DEBIANS, INTERPRETER, PHP_TOOL, PRELUDE, package_of
 from forkyard.ecosystems.rules import Changes, Failure
 from forkyard.recipes import edits
-from forkyard.recipes.recipe import Apt, Install, Run
+from forkyard.recipes.recipe import Apt, Install, Recipe, Run
 
 _TOO_OLD = {
     r"requires php [\^~>= ]*(?P<version>\d\.\d)[^\n]* your php version": "",
@@ -28,7 +28,8 @@ _UNREACHABLE = re.compile(
     r"curl error \d+ while downloading \S+|\"\S+\" file could not be downloaded"
 )
 _EXTENSION = re.compile(
-    r"requires (?:PHP extension )?ext-(\w+) .*missing from your system|could not find driver"
+    r'requires (?:PHP extension )?ext-(\w+) .*missing from your system|the "(\w+)" extension is not'
+    r"|could not find driver"
 )
 _BLOCKED_PLUGIN = re.compile(r"contains a Composer plugin which is blocked")
 _STALE_LOCK = re.compile(
@@ -62,16 +63,11 @@ def toolchain_too_new(failure: Failure) -> Changes:
 
 
 def missing_extension(failure: Failure) -> Changes:
-    """Debian has most extensions, for its own PHP."""
+    """Debian has most extensions, for its own PHP. That may be later than the project allows."""
     if found := list(_EXTENSION.finditer(failure.text)):
-        names = sorted(
-            {f"php-{(match[1] or 'sqlite3').replace('pdo_sqlite', 'sqlite3')}" for match in found}
-        )
+        names = sorted({package_of(match[1] or match[2] or "sqlite") for match in found})
         recipe = edits.before_source(failure.recipe, Apt((), optional=tuple(names)))
-        yield (
-            found[0][0],
-            recipe if PHP_TOOL.series_in(recipe) == DEBIANS else PHP_TOOL.moved(recipe, DEBIANS),
-        )
+        yield found[0][0], _on_debians(recipe)
 
 
 def composer_refusal(failure: Failure) -> Changes:
@@ -128,10 +124,13 @@ def packages_from_debian(failure: Failure) -> Changes:
         ),
     )
     evidence = f"{found[0]}\nDebian's versions of the packages stand in for the project's"
-    yield (
-        evidence,
-        recipe if PHP_TOOL.series_in(recipe) == DEBIANS else PHP_TOOL.moved(recipe, DEBIANS),
-    )
+    yield evidence, _on_debians(recipe)
+
+
+def _on_debians(recipe: Recipe) -> Recipe:
+    if PHP_TOOL.series_in(recipe) == DEBIANS:
+        return recipe
+    return edits.with_words(PHP_TOOL.moved(recipe, DEBIANS), "php", "COMPOSER_IGNORE_PLATFORM_REQ")
 
 
 RULES = (

@@ -30,13 +30,16 @@ class TeamCity:
 
     def __init__(self) -> None:
         self._test = self._suite = ""
+        self._remaining = 0
+        self._has_failures = False
 
     def __call__(self, verb: str, text: str) -> Iterator[Event]:
         if verb == "begin":
             yield events.Begin(is_rough=True, separators=(" with data set ", "\\"))
         elif verb == "end":
             yield from [events.Collected()] * (text == "0")
-            yield events.End()
+            has_stopped = self._has_failures and self._remaining > 0 and not self._test
+            yield events.End(f"it stopped with {self._remaining} tests to go" * has_stopped)
         elif message := _MESSAGE.search(text):
             fields = {
                 name: re.sub(r"\|(.)", lambda m: _ESCAPES.get(m[1], m[1]), value)
@@ -48,15 +51,20 @@ class TeamCity:
         located = fields.get("locationHint", "").partition("::")[2].removeprefix("\\")
         name = self._test or f"{self._suite}::{fields.get('name', '')}"
         said = fields.get("message", "")
+        if self._test and not self._test.endswith(f"::{fields.get('name')}"):
+            return  # The log has what a test prints, too.
         match kind:
             case "testCount":
+                self._remaining, self._has_failures = int(fields.get("count", 0)), False
                 yield events.Collected()
             case "testSuiteStarted" if "::" not in located:
                 self._suite = located
             case "testStarted":
                 self._test = located or name
+                self._remaining -= 1
                 yield events.Start(self._test)
             case "testFailed":
+                self._has_failures = True
                 is_assertion = "Failed asserting" in said or "type" in fields
                 yield events.Result(name, "failed" if is_assertion else "error", said)
             case "testIgnored":

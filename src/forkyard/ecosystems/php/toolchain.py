@@ -23,3 +23,9 @@ export COMPOSER_ALLOW_SUPERUSER=1 COMPOSER_NO_INTERACTION=1 COMPOSER_HOME=/tmp/c
 cp -r ~/.composer /tmp/composer 2>/dev/null || true
 composer config --global platform.php "$(php -r 'echo PHP_VERSION;')"
 """
+
+
+def package_of(extension: str) -> str:
+    """Debian's name for an extension."""
+    name = extension.removeprefix("pdo_")
+    return f"php-{ {'sqlite': 'sqlite3', 'mysqli': 'mysql'}.get(name, name) }"

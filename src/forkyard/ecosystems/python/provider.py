@@ -57,8 +57,8 @@ class Python:
         if not (is_declared or folder.file("pyproject.toml") or Code(folder).files):
             return None
         size = len(census.matching(r"\.py$", folder.path))
-        has_tests = bool(census.matching(r"(?i)(^|/)[^/]*test[^/]*(/.*)?\.py$"))
-        embeds = ("c", "rust") if is_declared and has_tests else ()
+        has_tests = bool(census.matching(r"(?i)(^|/)(unit)?test[^/]*\.py$|_?tests?\.py$"))
+        embeds = ("c", "rust") if has_tests and reading.is_package(folder) else ()
         return Claim((folder.path,), size, is_declared, has_tests, embeds)
 
     def propose(self, request: Request) -> list[Recipe]:

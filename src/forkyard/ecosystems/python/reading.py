@@ -54,12 +54,17 @@ def locate(root: Tree) -> Tree:
     return folders[0] if is_project else root
 
 
-def is_declared(folder: Tree) -> bool:
-    """Whether it has a manifest. A pyproject.toml may hold only the settings of tools."""
-    if folder.files(*_MANIFESTS[1:], "requirements/*.txt"):
-        return True
+def is_package(folder: Tree) -> bool:
+    """Whether it can be built. A pyproject.toml may hold only the settings of tools."""
     file = folder.file("pyproject.toml")
-    return bool(file and _PACKAGE_TABLES.search(file.text_or_nothing()))
+    return bool(
+        folder.file("setup.py") or (file and _PACKAGE_TABLES.search(file.text_or_nothing()))
+    )
+
+
+def is_declared(folder: Tree) -> bool:
+    """Whether it has a manifest of any kind."""
+    return is_package(folder) or bool(folder.files(*_MANIFESTS[2:], "requirements/*.txt"))
 
 
 def read(tree: Tree) -> Declarations:

@@ -13,7 +13,7 @@ from forkyard.ecosystems.r.description import Declared
 from forkyard.ecosystems.r.toolchain import R_TOOL
 from forkyard.ecosystems.toolchains import Choice
 from forkyard.ecosystems.tree import Tree
-from forkyard.recipes.recipe import CACHES, Install, Run, Suite, Toolchain
+from forkyard.recipes.recipe import CACHES, Install, Run, Suite
 from forkyard.results.events import Injection, Plan
 
 _LIBRARY = f"{CACHES}/r"
@@ -39,7 +39,7 @@ _RESTORE = """\
 Sys.setenv(RENV_CONFIG_CACHE_ENABLED = FALSE, RENV_PATHS_ROOT = "/tmp/renv")
 own <- if (nzchar(Sys.getenv("CRAN_MIRROR"))) getOption("repos")
 renv::restore(library = .libPaths(), repos = own, exclude = "renv", prompt = FALSE)"""
-_LISTING = f"cd {_LIBRARY} && grep ^Version: */DESCRIPTION | sed 's|/DESCRIPTION:Version: *| |'"
+_LISTING = f"cd {_LIBRARY} && grep -H ^Version: */DESCRIPTION | sed 's|/DESCRIPTION:Version: *| |'"
 
 
 class R(Language):
@@ -63,31 +63,26 @@ class R(Language):
     def draft(self, project: Project) -> Draft:
         declared = description.read(project.tree)
         draft = Draft(name=declared.name)
-        source = project.tree.join("renv.lock" if declared.is_locked else "DESCRIPTION")
-        locked = declared.is_locked and R_TOOL.series(declared.r)
-        choice = (
-            Choice(locked, source)
-            if locked
-            else R_TOOL.choose(project, Choice(declared.r, source), ci=False)
-        )
-        R_TOOL.add(draft, choice, _VARIABLES)
-        tools = tuple(f"r-{name}" for name in (*description.TOOLS, *["renv"] * declared.is_locked))
-        draft.tools = [
-            replace(s, packages=tools) if isinstance(s, Toolchain) else s for s in draft.tools
-        ]
+        R_TOOL.add(draft, _version(project, declared), _VARIABLES)
+        names = (*description.TOOLS, "renv") if declared.is_locked else description.TOOLS
+        draft.tools[0] = replace(draft.tools[0], packages=tuple(f"r-{name}" for name in names))
         draft.tools.append(Run("Making R's library", f"mkdir -p {_LIBRARY}"))
         if declared.required or declared.suggested:
             draft.dependencies.append(_installing(project, declared))
         if declared.name and project.tree.folder("src"):
             loading = "Rscript -e 'pkgload::load_all()'"
-            draft.compilation.append(
-                Run("Compiling the package", loading, directory=project.directory, keeps_times=True)
-            )
+            draft.compilation.append(project.compiling("Compiling the package", loading))
         _add_suite(draft, project, declared)
         return draft
 
     def reporters(self, folder: str, plan: Plan) -> Injection:
         return Injection(guests.files("r"), defaults={"R_PROFILE_USER": f"{folder}/r/profile.R"})
+
+
+def _version(project: Project, declared: Declared) -> Choice:
+    if declared.is_locked and (series := R_TOOL.series(declared.r)):
+        return Choice(series, project.tree.join("renv.lock"))
+    return R_TOOL.choose(project, Choice(declared.r, project.tree.join("DESCRIPTION")), ci=False)
 
 
 def _installing(project: Project, declared: Declared) -> Install:
@@ -117,4 +112,3 @@ def _add_suite(draft: Draft, project: Project, declared: Declared) -> None:
         draft.test(
             Suite("command", command, f"{project.directory}/tests", prepare=prepare), file.path
         )
-        prepare = ""

@@ -14,7 +14,7 @@ from forkyard.recipes.recipe import Suite, Variables
 from forkyard.results.events import Injection, Plan
 
 _TEST = r"(^|/)(test_[^/]*|tc_[^/]*|[^/]*_test|test|[^/]*_spec)\.rb$"
-_NO_TEST = re.compile(r"helper|(^|/)(acceptance|dummy|system|support|lib|app)/")
+_NO_TEST = re.compile(r"helpers?\.rb$|^(lib|app)/|(^|/)(acceptance|dummy|system|support)/")
 _LOAD = 'Dir.glob(ARGV.slice!(0..-1)).sort.each { |file| require "./#{file}" }'
 _REQUIREMENT = re.compile(
     r"""(?m)(?:^\s*ruby[ (]+|required_ruby_version\s*=.*?)["']([~<>= ]*\d[^"']*)"""
@@ -78,33 +78,14 @@ def _runners(project: Project) -> list[tuple[str, str]]:
     if paths:
         code = project.text(*paths[:5], "test/*helper.rb")
         folders = dict.fromkeys(path.partition("/")[0] for path in paths if "/" in path)
-        words = [
-            "ruby",
-            "-Ilib",
-            *(f"-I{folder}" for folder in folders),
-            "-e",
-            _LOAD,
-            *_patterns(paths),
-        ]
-        found.append(
-            ("test-unit" if re.search("test[/-]unit", code) else "minitest", shlex.join(words))
-        )
+        options = [f"-I{folder}" for folder in ("lib", *folders)]
+        command = shlex.join(["ruby", *options, "-e", _LOAD, *sorted(set(map(_glob, paths)))])
+        found.append(("test-unit" if re.search("test[/-]unit", code) else "minitest", command))
     return found
 
 
-def _patterns(paths: list[str]) -> list[str]:
-    """Globs, so that a test that is added later runs too."""
-    names = (
-        re.sub(
-            r"^(test_|tc_).*|.*(_test|_spec)\.rb",
-            lambda m: f"{m[1]}*.rb" if m[1] else f"*{m[2]}.rb",
-            posixpath.basename(p),
-        )
-        for p in paths
-    )
-    return sorted(
-        {
-            posixpath.join(posixpath.dirname(path), name)
-            for path, name in zip(paths, names, strict=True)
-        }
-    )
+def _glob(path: str) -> str:
+    """One for the files that are named like this one, so that a test that is added runs too."""
+    folder, name = posixpath.split(path)
+    name = re.sub(r"^(test_|tc_).*", r"\1*.rb", name)
+    return posixpath.join(folder, re.sub(r"^[^*]*(_test|_spec)\.rb", r"*\1.rb", name))

@@ -8,10 +8,10 @@ from forkyard.ecosystems.census import Census
 from forkyard.ecosystems.language import Draft, Language, Project
 from forkyard.ecosystems.rust import repairs
 from forkyard.ecosystems.rust.reporting import Libtest
-from forkyard.ecosystems.rust.toolchain import FETCHER, FETCHER_SERIES, RUST
+from forkyard.ecosystems.rust.toolchain import FETCHER, RUST
 from forkyard.ecosystems.toolchains import Choice
 from forkyard.ecosystems.tree import Tree
-from forkyard.recipes.recipe import CACHES, Install, Reason, Run, Suite, Toolchain
+from forkyard.recipes.recipe import CACHES, Install, Reason
 from forkyard.results.events import Injection, Plan
 
 _EDITIONS = {"2021": "1.56", "2024": "1.85"}
@@ -60,25 +60,14 @@ class Rust(Language):
         manifest = documents.toml(file)
         if not manifest.keys() & {"package", "project", "workspace"}:
             raise file.malformed("it has neither [package] nor [workspace]")
-        draft = Draft(
-            name=documents.string(documents.table(manifest, "package").get("name")) or None
-        )
+        name = documents.string(documents.table(manifest, "package").get("name"))
+        draft = Draft([FETCHER], name=name or None)
         choice, is_nightly = _channel(project)
-        draft.tools.append(
-            Toolchain(FETCHER.prefix, near={"rust": FETCHER_SERIES}, without=FETCHER.without)
-        )
         RUST.add(draft, choice, _VARIABLES | ({"RUSTC_BOOTSTRAP": "1"} if is_nightly else {}))
         draft.dependencies.append(_fetching(project, draft))
         command = "cargo test --all" if "workspace" in manifest else "cargo test"
-        draft.compilation.append(
-            Run(
-                "Compiling the crates",
-                f"{command} --no-run",
-                directory=project.directory,
-                keeps_times=True,
-            )
-        )
-        draft.test(Suite("command", command, project.directory, optional=True), file.path)
+        draft.compilation.append(project.compiling("Compiling the crates", f"{command} --no-run"))
+        draft.test(project.suite(command, optional=True), file.path)
         return draft
 
     def reporters(self, folder: str, plan: Plan) -> Injection:
@@ -115,4 +104,4 @@ def _fetching(project: Project, draft: Draft) -> Install:
         dated = f"{_RESOLVE} -Zunstable-options --publish-time {project.as_of:%FT%TZ}"
         lines = [lines[0], dated, lines[1], "rm Cargo.lock"]
         draft.reasons.append(Reason("dependencies", f"as of {project.as_of:%F}", "no Cargo.lock"))
-    return Install("Fetching crates", "\n".join(lines), "cargo", _LISTING, project.directory)
+    return project.installing("Fetching crates", "\n".join(lines), "cargo", _LISTING)

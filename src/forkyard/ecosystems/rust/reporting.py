@@ -61,6 +61,8 @@ class Libtest:
             case "status":
                 outcome: Outcome = "passed" if text == "0" else "failed"
                 yield events.Result(self._file, outcome, f"Judged by its exit status alone: {text}")
+            case "unloaded":
+                yield events.Uncollected(self._file, self._complaint())
             case "documented" if text != "0" and not self._has_failures:
                 yield events.Uncollected(f"{self._file} (doc tests)", self._complaint())
             case "end":

@@ -1,9 +1,9 @@
 """Rust's releases, which come every six weeks."""
 
-import dataclasses
 from datetime import date
 
 from forkyard.ecosystems.toolchains import Tool, schedule
+from forkyard.recipes.recipe import Toolchain
 
 RUST = Tool(
     "rust",
@@ -22,7 +22,5 @@ RUST = Tool(
     ),
 )
 
-FETCHER = dataclasses.replace(RUST, prefix="/opt/cargo", without=(*RUST.without, "rust-std-*"))
+FETCHER = Toolchain("/opt/cargo", near={"rust": "1.96"}, without=(*RUST.without, "rust-std-*"))
 """A recent Cargo fetches for all, since old ones need the whole index and can't resolve by date."""
-
-FETCHER_SERIES = "1.96"

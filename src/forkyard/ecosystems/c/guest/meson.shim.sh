@@ -8,7 +8,8 @@ claim
 build=.
 [[ " $* " =~ \ -C\ ?([^ ]+) ]] && build=${BASH_REMATCH[1]}
 if has_selection; then
-    mapfile -t names < <("$meson" "$@" --no-rebuild --list | sed -E 's|^[^ ]+ / ||; t; s/^([^ ]+ - )?[^ :]+:([^:])/\2/' | wanted)
+    mapfile -t names < <("$meson" "$@" --no-rebuild --list |
+        sed -E 's|^[^ ]+ / ||; t; s/^([^ ]+ - )?[^ :]+:([^:])/\2/' | wanted | sort -u)
     [ ${#names[@]} -gt 0 ] || exit 0
     set -- "$@" "${names[@]}"
 fi

@@ -6,6 +6,7 @@ const RUNNERS = [
   [/\/(jest|jest-cli)\/bin\/jest\.js$|\/react-scripts\/scripts\/test\.js$/, jest],
   [/\/vitest\/vitest\.mjs$/, vitest],
   [/\/mocha\/(bin\/_?mocha(\.c?js)?|lib\/cli\/cli\.c?js)$/, () => require('./mocha.js')],
+  [/\/istanbul\/lib\/cli\.js$|\/\.node-spawn-wrap-[^/]*\/node$/, coverage],
   [/\/ava\/(entrypoints\/)?cli\.m?js$/, ava],
   [/\/tap\/(bin\/run\.js|dist\/esm\/run\.mjs)$/, tap],
 ];
@@ -26,22 +27,29 @@ function narrowed(journal) {
 
 function jest(journal) {
   const { files, titles, spent } = narrowed(journal);
-  const allowed = files.length ? files.map(journal.escape).join('|') : '';
-  const paths = `^${spent.length ? `(?!(${spent.map(journal.escape).join('|')})$)` : ''}(${allowed})`;
-  without('--watch', '--watchAll', '--passWithNoTests', '--forceExit');
-  process.argv.push('--reporters=default', `--reporters=${__dirname}/jest.js`);
+  const anyOf = (paths) => paths.map(journal.escape).join('|');
+  const paths = `^${spent.length ? `(?!(${anyOf(spent)})$)` : ''}(${anyOf(files)})`;
+  without('--watch', '--watchAll', '--passWithNoTests', '--forceExit', '--bail', '-b');
+  process.argv.push('--reporters=default', `--reporters=${__dirname}/jest.js`, '--bail=0');
   if (titles) process.argv.push(`--testNamePattern=${titles}`);
-  if (files.length || spent.length) process.argv.push('--passWithNoTests', '--forceExit', paths);
-  else process.argv.push('--forceExit');
+  process.argv.push('--passWithNoTests', '--forceExit');
+  if (files.length || spent.length) process.argv.push(paths);
+  process.on('exit', (status) => status || journal.emit('collected')); // Without tests, no reporter runs.
 }
 
 function vitest(journal) {
   const { files, titles, spent } = narrowed(journal);
   without('--watch', '-w', '--run', '--passWithNoTests');
-  process.argv.push(...files, '--run', '--reporter=default', `--reporter=${__dirname}/vitest.mjs`);
+  process.argv.push(...files, '--run', '--passWithNoTests');
+  process.argv.push('--reporter=default', `--reporter=${__dirname}/vitest.mjs`);
   process.argv.push(...spent.map((file) => `--exclude=${require('path').relative('.', file)}`));
   if (titles) process.argv.push(`--testNamePattern=${titles}`);
-  if (files.length || spent.length) process.argv.push('--passWithNoTests');
+  process.on('exit', (status) => status || journal.emit('collected'));
+}
+
+// Older coverage tools load Mocha into their own process.
+function coverage() {
+  if (process.argv.some((word) => /(^|\/)_?mocha(\.js)?$/.test(word))) require('./mocha.js');
 }
 
 // AVA and tap have no reporters to add, so their TAP is read from the output.

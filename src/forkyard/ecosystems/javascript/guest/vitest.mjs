@@ -38,7 +38,7 @@ function report(file) {
         continue;
       }
       const id = name(file.filepath, [...titles, task.name]);
-      const outcome = OUTCOMES[task.result && task.result.state] || (hookError ? 'error' : 'skipped');
+      const outcome = OUTCOMES[task.result && task.result.state] || (hookError || (task.mode === 'run' && !task.result) ? 'error' : 'skipped');
       journal.emit('found', { id });
       journal.result(id, outcome, errorOf(task) || (outcome === 'error' && hookError));
     }

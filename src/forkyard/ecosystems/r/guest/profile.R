@@ -82,6 +82,10 @@ local({
       testthat.default_check_reporter = both(testthat::CheckReporter$new())
     )
     Sys.setenv(TESTTHAT_PARALLEL = "false")
+    if (any(grepl("test_local", commandArgs()))) { # The package may fail to load before any test.
+      emit("begin", extra = ',"is_rough":true')
+      reg.finalizer(globalenv(), function(...) emit("end"), onexit = TRUE)
+    }
     if (length(c(selected, done))) narrow(asNamespace("testthat"))
   })
 })

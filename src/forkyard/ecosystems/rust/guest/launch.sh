@@ -21,7 +21,8 @@ if ! grep -qF RUST_TEST_NOCAPTURE "$1"; then # It has a harness of its own.
     exit "$status"
 fi
 
-all=$("$@" --list | sed -nE 's/: (test|bench(mark)?)$//p')
+listed=$("$@" --list) || { tell unloaded $?; exit 1; }
+all=$(sed -nE 's/: (test|bench(mark)?)$//p' <<<"$listed")
 due=$(wanted "$file::" <<<"$all")
 [ "$due" ] || exit 0
 while read -r name; do tell due "$name"; done <<<"$due"
