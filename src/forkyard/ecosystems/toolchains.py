@@ -125,6 +125,8 @@ class Tool:
 
     def moved(self, recipe: Recipe, series: str) -> Recipe:
         """The recipe with another series."""
+        if series == self.series_in(recipe):
+            return recipe
         own = (s for s in recipe.steps if isinstance(s, Toolchain) and s.prefix == self.prefix)
         if (old := next(own, None)) is None:
             recipe = edits.replacing(recipe, FOUNDATION, FOUNDATION, self._step(series, {}))

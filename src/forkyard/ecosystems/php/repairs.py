@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -9,7 +10,7 @@ from forkyard.ecosystems import documents
 from forkyard.ecosystems.php.toolchain import DEBIANS, INTERPRETER, PHP_TOOL, PRELUDE, package_of
 from forkyard.ecosystems.rules import Changes, Failure
 from forkyard.recipes import edits
-from forkyard.recipes.recipe import Apt, Install, Recipe, Run
+from forkyard.recipes.recipe import Apt, Install, Recipe, Run, Suite
 
 _TOO_OLD = {
     r"requires php [\^~>= ]*(?P<version>\d\.\d)[^\n]* your php version": "",
@@ -86,45 +87,33 @@ def composer_refusal(failure: Failure) -> Changes:
 
 def packages_from_debian(failure: Failure) -> Changes:
     """The registry can't be reached. Composer still writes the project's own autoloader."""
-    step = failure.step
-    if not (
-        isinstance(step, Install)
-        and step.kind == "composer"
-        and (found := _UNREACHABLE.search(failure.text))
-    ):
+    step, found = failure.step, _UNREACHABLE.search(failure.text)
+    if not (isinstance(step, Install) and step.kind == "composer" and found):
         return
     manifest = documents.json_object(failure.folder(step.directory).files("composer.json")[0])
     required = [*documents.table(manifest, "require"), *documents.table(manifest, "require-dev")]
-    pairs = [
-        name.lower().replace("_", "-").partition("/")[::2]
-        for name in required
-        if "/" in name and not _BULKY.match(name)
-    ]
-    packages = tuple(
-        dict.fromkeys(
-            f"php-{each}"
-            for pair in pairs
-            for each in ("-".join(pair), pair[1].removeprefix("php-"))
-        )
-    )
-    command = _WITHOUT_REGISTRY.format(
-        prelude=PRELUDE, packages=shlex.join(packages or ["phpunit"])
-    )
-    recipe = edits.replacing(
-        failure.recipe,
-        step,
-        Run("Loading Debian's PHP packages", command, directory=step.directory),
-    )
+    wanted = (name for name in required if "/" in name and not _BULKY.match(name))
+    packages = tuple(dict.fromkeys(each for name in wanted for each in _debian_names(name)))
+    command = _WITHOUT_REGISTRY.format(prelude=PRELUDE, packages=shlex.join(packages))
+    loading = Run("Loading Debian's PHP packages", command, directory=step.directory)
+    recipe = edits.replacing(failure.recipe, step, loading)
     recipe = edits.before_source(recipe, Apt(("phpunit",), optional=packages))
-    own = re.compile(r"\bphp \S+/(simple-)?phpunit")
-    recipe = edits.with_suites(
-        recipe,
-        lambda part: replace(
-            part, command=own.sub(f"{INTERPRETER} /usr/bin/phpunit", part.command)
-        ),
-    )
+    recipe = edits.with_suites(recipe, _with_debians_phpunit)
     evidence = f"{found[0]}\nDebian's versions of the packages stand in for the project's"
     yield evidence, _on_debians(recipe)
+
+
+def _debian_names(package: str) -> Iterator[str]:
+    """Without its vendor, a name is as likely to be that of an extension."""
+    vendor, _, name = package.lower().replace("_", "-").partition("/")
+    yield f"php-{vendor}-{name}"
+    if name == vendor or name.startswith("php-"):
+        yield f"php-{name.removeprefix('php-')}"
+
+
+def _with_debians_phpunit(part: Suite) -> Suite:
+    debians = f"{INTERPRETER} /usr/bin/phpunit"
+    return replace(part, command=re.sub(r"^php \S+/(simple-)?phpunit", debians, part.command))
 
 
 def _on_debians(recipe: Recipe) -> Recipe:

@@ -12,6 +12,7 @@ GEMFILE = f"{CACHES}/Gemfile"
 """Ours, for a project that has none or whose own won't do."""
 WITH_RUBY = frozenset(("minitest", "rake", "test-unit"))
 
+_BUNDLING = "Bundling Debian's gems"
 _NAMED = re.compile(
     r"""(?m)^\s*(?:gem|\w+\.add_(?:\w+_)?dependency)[ (]+(?:["']|%q[<{(])(\w[\w.-]*)"""
 )
@@ -93,11 +94,16 @@ def from_debian(names: Iterable[str], directory: str) -> list[Step]:
         Apt((), optional=packages),
         Variables(variables),
         Run(
-            "Bundling Debian's gems",
+            _BUNDLING,
             f"mkdir -p {CACHES}\n{listing}\nbundle install --local",
             directory=directory,
         ),
     ]
+
+
+def is_from_debian(step: Step) -> bool:
+    """Whether it is the step of `from_debian` that writes the Gemfile."""
+    return step.title == _BUNDLING
 
 
 def _writing(lines: list[str]) -> str:

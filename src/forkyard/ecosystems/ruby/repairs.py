@@ -45,20 +45,23 @@ def toolchain_too_new(failure: Failure) -> Changes:
 
 
 def gems_from_debian(failure: Failure) -> Changes:
-    """The registry can't be reached. Only Debian's own Ruby can load those with native code."""
-    step = failure.step
-    if (
-        isinstance(step, Install)
-        and step.kind == "gem"
-        and (found := _UNREACHABLE.search(failure.text))
-    ):
-        names = [*gems.named(failure.folder(step.directory)), *gems.added(step)]
-        apt, *rest = gems.from_debian(names, step.directory or TESTBED)
-        recipe = edits.before_source(edits.replacing(failure.recipe, step, *rest), apt)
-        evidence = f"{found[0]}\nDebian's versions of the gems stand in for the project's"
-        is_older = ranges.parse(RUBY.series_in(recipe) or "") < (3, 0)
-        choices = [recipe, RUBY.moved(recipe, DEBIANS)]
-        yield from ((evidence, choice) for choice in (choices if is_older else choices[::-1]))
+    """The registry can't be reached. Code from before Ruby 3 keeps its own Ruby at first."""
+    step, found = failure.step, _UNREACHABLE.search(failure.text)
+    if not (isinstance(step, Install) and step.kind == "gem" and found):
+        return
+    names = [*gems.named(failure.folder(step.directory)), *gems.added(step)]
+    apt, *rest = gems.from_debian(names, step.directory or TESTBED)
+    recipe = edits.before_source(edits.replacing(failure.recipe, step, *rest), apt)
+    if ranges.parse(RUBY.series_in(recipe) or "") >= (3, 0):
+        recipe = RUBY.moved(recipe, DEBIANS)
+    yield f"{found[0]}\nDebian's versions of the gems stand in for the project's", recipe
+
+
+def ruby_from_debian(failure: Failure) -> Changes:
+    """Some of Debian's gems, such as those with native code, load only in Debian's own Ruby."""
+    has_debians_gems = any(map(gems.is_from_debian, failure.recipe.steps))
+    if has_debians_gems and (found := _UNLOADED.search(failure.text)):
+        yield found[0], RUBY.moved(failure.recipe, DEBIANS)
 
 
 def missing_gem(failure: Failure) -> Changes:
@@ -81,7 +84,7 @@ def warnings_as_errors(failure: Failure) -> Changes:
 def _with_gem(failure: Failure, name: str) -> Recipe:
     recipe = failure.recipe
     for step in recipe.steps:
-        if isinstance(step, Run) and gems.GEMFILE in step.command:
+        if isinstance(step, Run) and gems.is_from_debian(step):
             apt = gems.from_debian([name], TESTBED)[0]
             return edits.before_source(
                 edits.rewording(
@@ -103,4 +106,11 @@ def _with_gem(failure: Failure, name: str) -> Recipe:
     return edits.appending(recipe, *steps, Variables({"RUBYOPT": "-rbundler/setup"}))
 
 
-RULES = (gems_from_debian, toolchain_too_old, toolchain_too_new, missing_gem, warnings_as_errors)
+RULES = (
+    gems_from_debian,
+    ruby_from_debian,
+    toolchain_too_old,
+    toolchain_too_new,
+    missing_gem,
+    warnings_as_errors,
+)
