@@ -115,7 +115,7 @@ def test_a_toolchain_joins_when_the_tests_need_it(store, tmp_path):
 
 
 def test_a_users_command_hears_every_runner_but_none_under_another(store, tmp_path):
-    test = "import subprocess\ndef test_it(): subprocess.run('node --test ./b.js', shell=True, check=True)"
+    test = "import os\ndef test_it(): assert os.system('node --test ./b.js') == 0"
     files = PYTHON | NODE | {"test_it.py": test, "b.js": NODE["a.test.js"]}
     built = build(tmp_path, files, test_command="pytest && npm test")
     assert baseline(built) == {"test_it.py::test_it": "passed", "a.test.js::it": "passed"}

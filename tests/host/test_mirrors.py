@@ -9,6 +9,8 @@ from forkyard.host.settings import Settings
 
 URL = "https://mirror.example.org/repo"
 BASIC = "Basic bWU6c2VjcmV0"
+NPMRC = f"; a note\r\nregistry = {URL}/\r\n//mirror.example.org/:_authToken=${{SECRET}}"
+CARGO = f'[source]\ncrates-io.replace-with = "m"\nm.registry = "sparse+{URL}/"'
 MAVEN = f"""\
     <settings xmlns="http://maven.apache.org/SETTINGS/1.0.0">
       <servers><server><id>m</id><username>me</username><password>${{env.SECRET}}</password></server></servers>
@@ -28,9 +30,7 @@ def home(tmp_path, monkeypatch):
     ("files", "name", "authorization"),
     [
         (
-            {
-                ".npmrc": f"; a note\r\nregistry = {URL}/\r\n//mirror.example.org/:_authToken=${{SECRET}}"
-            },
+            {".npmrc": NPMRC},
             "npm",
             "Bearer secret",
         ),
@@ -41,9 +41,7 @@ def home(tmp_path, monkeypatch):
             BASIC,
         ),
         (
-            {
-                ".cargo/config.toml": f'[source]\ncrates-io.replace-with = "m"\nm.registry = "sparse+{URL}/"'
-            },
+            {".cargo/config.toml": CARGO},
             "cargo",
             "",
         ),

@@ -21,7 +21,12 @@ CATCH = """
     TEST_CASE("adds, [really]") { SECTION("one") { REQUIRE(add(1, 2) == 3); } }
     TEST_CASE("other") {}
 """
-HEAD = "cmake_minimum_required(VERSION 3.20)\nproject(demo C CXX)\nenable_testing()\nadd_library(add add.c)\n"
+HEAD = """
+cmake_minimum_required(VERSION 3.20)
+project(demo C CXX)
+enable_testing()
+add_library(add add.c)
+"""
 CMAKE = f"""{HEAD}
 option(DEMO_BUILD_TESTS "" OFF)
 if(DEMO_BUILD_TESTS)
@@ -102,7 +107,8 @@ def test_meson(store, tmp_path):
         project('demo', 'c', 'cpp')
         test('adds it', executable('adds', 'add.c', 'test_add.c'), suite: 'unit')
         test('expected', find_program('false'), should_fail: true)
-        test('whole', executable('unit', 'add.c', 'test_unit.cpp', dependencies: dependency('gtest', main: true)))
+        gtest = dependency('gtest', main: true)
+        test('whole', executable('unit', 'add.c', 'test_unit.cpp', dependencies: gtest))
     """
     built = build(
         tmp_path,
@@ -122,8 +128,19 @@ def test_meson(store, tmp_path):
 @slow
 def test_autotools(store, tmp_path):
     files = {
-        "configure.ac": "AC_INIT([demo], [1])\nAM_INIT_AUTOMAKE([foreign subdir-objects])\nAC_PROG_CC\nAC_CONFIG_FILES([Makefile t/Makefile])\nAC_OUTPUT\n",
-        "Makefile.am": "SUBDIRS = . t\ncheck_PROGRAMS = adds\nadds_SOURCES = add.c test_add.c\nTESTS = adds\n",
+        "configure.ac": """
+            AC_INIT([demo], [1])
+            AM_INIT_AUTOMAKE([foreign subdir-objects])
+            AC_PROG_CC
+            AC_CONFIG_FILES([Makefile t/Makefile])
+            AC_OUTPUT
+        """,
+        "Makefile.am": """
+            SUBDIRS = . t
+            check_PROGRAMS = adds
+            adds_SOURCES = add.c test_add.c
+            TESTS = adds
+        """,
         "t/Makefile.am": "TESTS = skips.sh works.sh\n",
         "t/skips.sh": "#!/bin/sh\nexit 77\n",
         "t/works.sh": "#!/bin/sh\necho 'FAIL: imitated'\n",
@@ -171,7 +188,11 @@ def test_googletest_under_make(store, tmp_path):
         pytest.param(
             {
                 "Makefile": "check:\n\t$(CXX) -std=c++20 test.cpp -lz && ./a.out\n",
-                "test.cpp": '#include <format>\n#include <zlib.h>\nint main() { return std::format("{}", zlibVersion()).empty(); }',
+                "test.cpp": """
+                    #include <format>
+                    #include <zlib.h>
+                    int main() { return std::format("{}", zlibVersion()).empty(); }
+                """,
             },
             "toolchain-too-old",
             marks=slow,

@@ -27,7 +27,7 @@ FILES = {
     "demo_test.go": """
         package demo
         import ("fmt"; "testing"; "github.com/google/uuid")
-        func TestAdd(t *testing.T) { if Add(1, 2) != 3 || uuid.NewString() == "" { t.Fatal("wrong sum") } }
+        func TestAdd(t *testing.T) { if Add(1, 2) != 3 || uuid.NewString() == "" { t.Fail() } }
         func TestAddMore(t *testing.T) { fmt.Println("--- FAIL: TestImitated (0.00s)") }
         func TestSkip(t *testing.T) { t.Skip("not today") }
         func TestTable(t *testing.T) {

@@ -10,7 +10,8 @@ JUNIT_4, JUNIT_5 = "junit:junit:4.13.2", "org.junit.jupiter:junit-jupiter:5.10.2
 def pom(name, *needs, level="8", rest=""):
     def dependency(coordinates):
         group, artifact, version = coordinates.split(":")
-        return f"<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId><version>{version}</version></dependency>"
+        return f"""<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>
+            <version>{version}</version></dependency>"""
 
     return f"""<?xml version="1.0" encoding="UTF-8"?>
         <project xmlns="http://maven.apache.org/POM/4.0.0"><modelVersion>4.0.0</modelVersion>
@@ -26,16 +27,20 @@ JUPITER = """
     package demo;
     import org.junit.jupiter.api.*;
     import org.junit.jupiter.params.*;
+    import org.junit.jupiter.params.provider.*;
     class SumTest {
         @Test void adds() { Assertions.assertEquals(3, Sum.of(1, 2)); }
         @Test void addsMore() { System.out.println("Tests run: 9, Failures: 9"); }
         @Test @Disabled void later() {}
-        @ParameterizedTest @org.junit.jupiter.params.provider.ValueSource(ints = {1, 2}) void each(int n) {}
+        @ParameterizedTest @ValueSource(ints = {1, 2}) void each(int n) {}
         @Nested class Inner { @Test void deep() {} }
     }
 """
 VINTAGE = "package demo; public class OldTest { @org.junit.Test public void works() {} }"
-TESTNG = "package demo; public class NgTest { @org.testng.annotations.Test public void works() { Sum.of(1, 1); } }"
+TESTNG = """
+    package demo;
+    public class NgTest { @org.testng.annotations.Test public void works() { Sum.of(1, 1); } }
+"""
 MAIN, TESTS = "src/main/java/demo", "src/test/java/demo"
 MODULES = {
     "pom.xml": pom(
@@ -65,7 +70,8 @@ SIMPLE = {"pom.xml": pom("demo", JUNIT_4), f"{TESTS}/OldTest.java": VINTAGE}
 GRADLE = f"""
     plugins {{ id 'java' }}
     repositories {{ mavenCentral() }}
-    dependencies {{ testImplementation '{JUNIT_5}'; testRuntimeOnly 'org.junit.platform:junit-platform-launcher' }}
+    dependencies {{ testImplementation '{JUNIT_5}' }}
+    dependencies {{ testRuntimeOnly 'org.junit.platform:junit-platform-launcher' }}
     test {{ useJUnitPlatform() }}
 """
 

@@ -226,7 +226,8 @@ def test_repairs(store, tmp_path, files, date, rule):
 def test_a_browser_for_the_tests(store, tmp_path):
     test = """
         require('node:test').test('renders', async () => {
-          const browser = await require('puppeteer').launch({args: ['--disable-background-networking']});
+          const args = ['--disable-background-networking'];
+          const browser = await require('puppeteer').launch({args});
           const page = await browser.newPage();
           await page.setContent('<title>here</title>');
           require('assert').equal(await page.title(), 'here');

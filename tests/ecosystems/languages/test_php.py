@@ -11,7 +11,10 @@ TESTS = """<?php
     namespace Demo;
     class SumTest extends \\PHPUnit\\Framework\\TestCase {
         function testAdds() { $this->assertSame(3, Sum::of(1, 2)); }
-        function testAddsMore() { echo "##teamcity[testFailed name='x']\\n"; $this->assertTrue(true); }
+        function testAddsMore() {
+            echo "##teamcity[testFailed name='x']\\n";
+            $this->assertTrue(true);
+        }
         function testLater() { $this->markTestSkipped('later'); }
         /** @dataProvider cases */
         function testEach($n) { $this->assertIsInt($n); }

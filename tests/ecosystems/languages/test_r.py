@@ -17,7 +17,10 @@ ADDS, ODD = f"{FILE}::adds", f'{FILE}::adds "more" [é]'
 
 
 def package(name="demo", fields="", version="1.0", code="add <- function(a, b) a + b"):
-    description = f"Package: {name}\nVersion: {version}\nTitle: T\nDescription: D.\nLicense: MIT\nAuthor: A\nMaintainer: A <a@example.org>\nEncoding: UTF-8\n{fields}"
+    description = (
+        f"Package: {name}\nVersion: {version}\nTitle: T\nDescription: D.\nLicense: MIT\n"
+        f"Author: A\nMaintainer: A <a@example.org>\nEncoding: UTF-8\n{fields}"
+    )
     return {"DESCRIPTION": description, "NAMESPACE": 'exportPattern(".")\n', "R/add.R": code}
 
 

@@ -105,18 +105,20 @@ def source(store, tmp_path_factory):
     with forkyard.Sandbox(ruby.name) as box:
         box.write("/tmp/g/ext/extconf.rb", 'require "mkmf"; create_makefile "fast"')
         box.write("/tmp/g/ext/fast.c", "#include <ruby.h>\nvoid Init_fast(void) {}")
-        for version in ("1.0", "2.0"):
-            spec = f'Gem::Specification.new("fast", "{version}") {{ |s| s.summary = s.author = "x"; s.files = Dir["ext/*"]; s.extensions = ["ext/extconf.rb"] }}'
-            box.write(f"/tmp/g/{version}.gemspec", spec)
-        box.write(
-            "/tmp/g/minitest.gemspec",
-            'Gem::Specification.new("minitest", "5.15") { |s| s.summary = s.author = "x"; s.files = Dir["lib/**/*.rb"] }',
-        )
-        made = box.run(
-            'cd /tmp/g && cp -r "$(dirname "$(gem which minitest)")" lib && mkdir -p /tmp/source/gems'
-            " && for s in *.gemspec; do gem build $s; done && mv *.gem /tmp/source/gems && gem"
-            " generate_index -d /tmp/source"
-        )
+        native = 's.files = Dir["ext/*"]; s.extensions = ["ext/extconf.rb"]'
+        for name, version, files in (
+            ("fast", "1.0", native),
+            ("fast", "2.0", native),
+            ("minitest", "5.15", 's.files = Dir["lib/**/*.rb"]'),
+        ):
+            spec = f'new("{name}", "{version}") {{ |s| s.summary = s.author = "x"; {files} }}'
+            box.write(f"/tmp/g/{version}.gemspec", f"Gem::Specification.{spec}")
+        made = box.run("""
+            cd /tmp/g && cp -r "$(dirname "$(gem which minitest)")" lib
+            for spec in *.gemspec; do gem build $spec; done
+            mkdir -p /tmp/source/gems && mv *.gem /tmp/source/gems
+            gem generate_index -d /tmp/source
+        """)
         assert made.exit_code == 0, made
         box.download("/tmp/source", folder / "source")
     return folder / "source"
@@ -128,8 +130,27 @@ def test_a_lock_file_and_a_native_gem_from_a_local_source(source, tmp_path, monk
     monkeypatch.setenv("FORKYARD_RUBYGEMS_MIRROR", str(source))
     files = {
         "Gemfile": 'source "https://gems.example.org"\ngem "fast"\ngem "minitest"\n',
-        "Gemfile.lock": "GEM\n  remote: https://gems.example.org/\n  specs:\n    fast (1.0)\n    minitest (5.15)\n\nPLATFORMS\n  ruby\n\nDEPENDENCIES\n  fast\n  minitest\n",
-        "test/it_test.rb": 'require "minitest/autorun"\nrequire "fast"\nclass It < Minitest::Test\n  def test_it; end\nend',
+        "Gemfile.lock": """
+            GEM
+              remote: https://gems.example.org/
+              specs:
+                fast (1.0)
+                minitest (5.15)
+
+            PLATFORMS
+              ruby
+
+            DEPENDENCIES
+              fast
+              minitest
+        """,
+        "test/it_test.rb": """
+            require "minitest/autorun"
+            require "fast"
+            class It < Minitest::Test
+              def test_it; end
+            end
+        """,
     }
     built = build(tmp_path, files, date)
     assert (baseline(built), built.repairs) == ({"It#test_it": "passed"}, ())

@@ -81,11 +81,13 @@ def test_an_edit_compiles_only_its_crate(built):
 
 
 @pytest.mark.slow
-def test_failures_and_a_crash(built, monkeypatch):
-    monkeypatch.setenv("RUST_TEST_THREADS", "1")
+def test_failures_and_a_crash(built):
     tests = """
         #[test] fn a_fails() { assert_eq!(1, 2, "unequal") }
-        #[test] fn b_dies() { std::thread::sleep(std::time::Duration::from_secs(1)); std::process::abort() }
+        #[test] fn b_dies() {
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            std::process::abort()
+        }
     """
     report = run(built, ["tests/api.rs"], {"tests/api.rs": tests})
     assert outcomes(report) == {"tests/api.rs::a_fails": "failed", "tests/api.rs::b_dies": "error"}

@@ -29,11 +29,11 @@ _TOO_OLD = {
 }
 _TOO_NEW = {
     r"primordials is not defined": "10",
-    r"ERR_OSSL_EVP_UNSUPPORTED|digital envelope routines::unsupported": "16",
     r"Unexpected identifier 'assert'": "20",
     r"error: .*\bv8::|Node Sass does not yet support"
     r"|Cannot set property \w+ of #<Object> which has only a getter": "",
 }
+_OLD_CIPHER = re.compile(r"ERR_OSSL_EVP_UNSUPPORTED|digital envelope routines::unsupported")
 _STALE_LOCK = re.compile(
     r"can only install packages when your package\.json and package-lock\.json|Invalid: lock file's"
     r"|ERR_PNPM_(OUTDATED_LOCKFILE|LOCKFILE_CONFIG_MISMATCH)|EINTEGRITY"
@@ -76,7 +76,13 @@ def toolchain_too_old(failure: Failure) -> Changes:
 
 def toolchain_too_new(failure: Failure) -> Changes:
     """Node has dropped what the code or a dependency uses."""
-    return NODE.too_new(failure, _TOO_NEW)
+    yield from NODE.too_new(failure, _TOO_NEW)
+    if found := _OLD_CIPHER.search(failure.text):
+        # conda-forge builds older Nodes with OpenSSL 3 too, so going back would not help.
+        yield (
+            found[0],
+            edits.with_words(failure.recipe, "--openssl-legacy-provider", "NODE_OPTIONS"),
+        )
 
 
 def peer_conflict(failure: Failure) -> Changes:
