@@ -121,8 +121,8 @@ class Polyglot:
             if recipe.suite and report.results:
                 yield from member.left_out(self.request, recipe.suite, report)
         for ecosystem, claim in () if self.request.suite else self.claims.items():
-            if claim.is_declared and claim.has_tests and ecosystem not in tested:
-                place = "" if claim.is_at_root else f" in {', '.join(claim.folders)}"
+            if claim.has_tests and ecosystem not in tested:
+                place = "" if "." in claim.folders else f" in {', '.join(claim.folders)}"
                 yield f"the {ecosystem.names[0]} tests{place} (see --language)"
 
     def _absent(self, recipe: Recipe) -> list[Ecosystem]:

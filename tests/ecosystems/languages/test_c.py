@@ -227,3 +227,32 @@ def test_options_that_enable_the_tests(tmp_path, option, is_set):
 def test_the_build_system_that_has_tests_is_chosen(tmp_path):
     planned = recipe(tmp_path, ADD | {"CMakeLists.txt": "", "Makefile": "all:\ntest:\n\t./run"})
     assert commands(planned) == ["make && make test"]
+
+
+CATCH_3 = CATCH.replace("#define CATCH_CONFIG_MAIN", "").replace(
+    "catch.hpp", "catch_test_macros.hpp"
+)
+
+
+@slow
+@pytest.mark.parametrize(
+    ("name", "target", "code", "case"),
+    [
+        ("googletest", "GTest::gtest_main", GTEST, "Sum.Adds"),
+        ("Catch2", "Catch2::Catch2WithMain", CATCH_3, "other"),
+    ],
+    ids=["googletest", "catch2"],
+)
+def test_a_framework_that_cannot_be_downloaded(store, tmp_path, name, target, code, case):
+    lists = f"""{HEAD}
+        include(FetchContent)
+        FetchContent_Declare({name} GIT_REPOSITORY http://127.0.0.1:9/framework.git)
+        FetchContent_MakeAvailable({name})
+        add_executable(unit test_unit.cpp)
+        target_link_libraries(unit add {target})
+        add_test(NAME lib::unit COMMAND unit)
+    """
+    built = build(tmp_path, ADD | {"CMakeLists.txt": lists, "test_unit.cpp": code})
+    assert (built.verdict, rules(built)) == ("verified", ["packaged-framework"])
+    assert outcomes(run(built, ["lib::unit"])) == baseline(built)
+    assert outcomes(run(built, [f"lib::unit::{case}"])) == {f"lib::unit::{case}": "passed"}

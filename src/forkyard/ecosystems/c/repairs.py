@@ -40,6 +40,11 @@ _CMAKE_TOO_OLD = {r"CMake (?P<version>\d+\.\d+)[\d.]* or higher is required": ""
 _NO_DOWNLOAD = re.compile(
     r"Failed to clone repository: '\S+'|Each download failed|Build step for \S+ failed"
 )
+_CATCH_3 = re.compile(r'package "Catch2" that is\s+compatible\s+with\s+requested\s+version "3')
+_CATCH = Toolchain("/opt/catch2", near={"catch2": "3.4"})
+"""Later ones are built against a C++ library that is newer than Debian's."""
+_CMAKE = "cmake -S ."
+_MOST_FILES_READ = 50
 _FETCHED = re.compile(r"(?i)(googletest|gtest|catch2?)-(populate|subbuild|src)")
 
 
@@ -65,23 +70,32 @@ def toolchain_too_old(failure: Failure) -> Changes:
         yield found[0], edits.before_source(failure.recipe, *compiler.steps(14))
 
 
-def subproject_from_debian(failure: Failure) -> Changes:
-    """CMake can't download a test framework that Debian has too."""
-    step = failure.step
-    if not (isinstance(step, Install) and (found := _NO_DOWNLOAD.search(failure.text))):
+def packaged_framework(failure: Failure) -> Changes:
+    """A test framework can't be downloaded, or is later than Debian's: take a packaged one."""
+    recipe, text = failure.recipe, failure.text
+    step = next((s for s in recipe.steps if isinstance(s, Install) and _CMAKE in s.command), None)
+    fetched = _FETCHED.search(text) if _NO_DOWNLOAD.search(text) else None
+    if not (step and (found := fetched or _CATCH_3.search(text))):
         return
-    if not (fetched := _FETCHED.search(failure.text)):
-        return
-    name = fetched[1].upper()
-    package, option = "googletest", f"-DFETCHCONTENT_SOURCE_DIR_{name}=/usr/src/googletest"
-    if name.startswith("CATCH"):
-        package, option = "catch2", "-DFETCHCONTENT_TRY_FIND_PACKAGE_MODE=ALWAYS"
-    if option not in step.command:
-        recipe = edits.rewording(failure.recipe, step, "cmake -S", f"cmake {option} -S")
-        yield (
-            f"{found[0]}\n{fetched[0]}: Debian's {package} instead",
-            edits.with_apt(recipe, [package]),
-        )
+    name = fetched[1].upper() if fetched else "CATCH2"
+    options = "-DFETCHCONTENT_TRY_FIND_PACKAGE_MODE=ALWAYS -DCMAKE_MODULE_PATH={}/cmake/Catch2"
+    if not name.startswith("CATCH"):
+        whose, recipe = "Debian's", edits.with_apt(recipe, ["googletest"])
+        options = f"-DFETCHCONTENT_SOURCE_DIR_{name}=/usr/src/googletest"
+    elif fetched and not _includes(failure, "catch2/catch_"):
+        whose, recipe = "Debian's", edits.with_apt(recipe, ["catch2"])
+        options = options.format("/usr/lib")
+    else:
+        whose, recipe = "conda-forge's", edits.before_source(recipe, _CATCH)
+        options = f"{options.format(f'{_CATCH.prefix}/lib')} -DCMAKE_PREFIX_PATH={_CATCH.prefix}"
+    if options not in step.command:
+        recipe = edits.rewording(recipe, step, _CMAKE, f"{_CMAKE} {options}")
+        yield f"{found[0]}\n{whose} version stands in for the project's", recipe
+
+
+def _includes(failure: Failure, header: str) -> bool:
+    files = failure.tree.files("*.cpp", "test*/*.c*", "test*/*/*.c*", "src/*test*.c*")
+    return any(header in file.text_or_nothing() for file in files[:_MOST_FILES_READ])
 
 
 def _with_flags(recipe: Recipe, flags: str, *variables: str) -> Recipe:
@@ -91,4 +105,4 @@ def _with_flags(recipe: Recipe, flags: str, *variables: str) -> Recipe:
     )
 
 
-RULES = (warnings_as_errors, toolchain_too_new, toolchain_too_old, subproject_from_debian)
+RULES = (warnings_as_errors, toolchain_too_new, toolchain_too_old, packaged_framework)

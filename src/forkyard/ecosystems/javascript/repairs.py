@@ -30,6 +30,7 @@ _TOO_OLD = {
 _TOO_NEW = {
     r"primordials is not defined": "10",
     r"Unexpected identifier 'assert'": "20",
+    r"Cannot find module '/testbed/tests?'": "20",  # `node --test` took folders.
     r"error: .*\bv8::|Node Sass does not yet support"
     r"|Cannot set property \w+ of #<Object> which has only a getter": "",
 }

@@ -53,6 +53,7 @@ HEADERS = (
     Wording("pkg-config", r"pkg-config(?: --[\w-]+)+ <>' returned non-zero"),
     Wording("pkg-config", r"PackageNotFoundError: <> not found"),
     Wording("pkg-config", r"ERROR: Dependency <> (?:is required but )?not found"),
+    Wording("pkg-config", r"Run-time dependency <> found: NO.*\nLooking for a fallback"),
     Wording("pkg-config", r"The system library <> required by crate"),
     Wording("pkg-config", r"(?m)^ +- <>\s+Call Stack.*\n.*FindPkgConfig"),
     Wording("header", r"Could not find directory of OpenSSL installation", "openssl/ssl.h"),
