@@ -160,7 +160,7 @@ def test_bad_input(tmp_path):
     good, broken = project(tmp_path / "good"), project(tmp_path / "bad", {"pyproject.toml": "[x"})
     for arguments, expected in [
         ([tmp_path / "missing"], "missing"),
-        ([tmp_path / "empty"], "no Python project"),
+        ([tmp_path / "empty"], "no project in a known language"),
         ([broken], "pyproject.toml"),
         ([good / "pyproject.toml"], "Give its folder"),
         ([good, "--name", "a/b"], "'a/b'"),

@@ -16,11 +16,11 @@ from forkyard.recipes.recipe import PYTHON_PREFIX, PythonPackages, Toolchain
 from forkyard.sandbox.sandbox import Sandbox
 from forkyard.store.store import Store
 
+pytestmark = pytest.mark.slow
+
 TOOLS = ("pip", "setuptools", "wheel", "packaging")
 BACKEND = """
 import shutil
-
-pytestmark = pytest.mark.slow
 def build_wheel(folder, *_):
     shutil.copy("built.zip", folder + "/unbuilt-1-py3-none-any.whl")
     return "unbuilt-1-py3-none-any.whl"

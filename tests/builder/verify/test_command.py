@@ -54,8 +54,12 @@ def test_without_a_runner_the_exit_status_is_the_result(box, status, outcome):
     assert "exit status" in messages(report)[command]
     assert b"".join(heard).decode() == report.log == "5 passed\n"
     assert outcomes(run(box, {}, command, ids=[command])) == {command: outcome}
+
+
+def test_an_unseen_id_is_unknown_unless_the_command_failed_before_any_runner(box):
+    assert outcomes(run(box, {}, "exit 3", ids=["other"])) == {"other": "error"}
     with pytest.raises(InputError, match="other"):
-        run(box, {}, command, ids=["other"])
+        run(box, {}, "true", ids=["other"])
 
 
 def test_a_failure_outside_the_runner_counts(box):

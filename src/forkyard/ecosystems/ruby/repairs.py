@@ -85,13 +85,9 @@ def _with_gem(failure: Failure, name: str) -> Recipe:
     recipe = failure.recipe
     for step in recipe.steps:
         if isinstance(step, Run) and gems.is_from_debian(step):
-            apt = gems.from_debian([name], TESTBED)[0]
-            return edits.before_source(
-                edits.rewording(
-                    recipe, step, f" >{gems.GEMFILE}", f" {shlex.quote(name)} >{gems.GEMFILE}"
-                ),
-                apt,
-            )
+            apt, end = gems.from_debian([name], TESTBED)[0], f" >{gems.GEMFILE}"
+            recipe = edits.rewording(recipe, step, end, f" {shlex.quote(name)}{end}")
+            return RUBY.moved(edits.before_source(recipe, apt), DEBIANS)
         if isinstance(step, Install) and step.kind == "gem":
             more = dict.fromkeys([*gems.added(step), name])
             return edits.replacing(
