@@ -5,6 +5,7 @@ import os
 import shutil
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from itertools import product
 from pathlib import Path
 
 import rattler
@@ -20,6 +21,7 @@ from forkyard.store.workspace import Workspace
 
 # What the base offers, whatever the host is.
 _SYSTEM = {"__unix": "0", "__linux": "5.12", "__glibc": "2.36"}
+_MOST_TRIED = 2
 _SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 
 
@@ -79,24 +81,33 @@ class _Channel:
         self._url, self._gateway = url, gateway
 
     async def resolve(self, step: Toolchain) -> list[rattler.RepoDataRecord]:
-        specs = [*step.packages, *[await self._nearest(*each) for each in step.near.items()]]
+        specs, records = await self._required(step)
         with suppress(exceptions.SolverError):
-            return await self._solve([*specs, *step.optional])
-        records = await self._solve(specs)
+            return await self._solve([*specs, *step.optional]) if step.optional else records
         for name in step.optional:
             with suppress(exceptions.SolverError):
                 records = await self._solve([*specs, name])
                 specs.append(name)
         return records
 
-    async def _nearest(self, name: str, series: str) -> str:
-        """The spec of that series, else of the next that exists, else of the last."""
+    async def _required(self, step: Toolchain) -> tuple[list[str], list[rattler.RepoDataRecord]]:
+        """The nearest series for which the other packages have been built too."""
+        choices = [await self._nearest(name, series) for name, series in step.near.items()]
+        *earlier, last = ([*step.packages, *chosen] for chosen in product(*choices))
+        for specs in earlier:
+            with suppress(exceptions.SolverError):
+                return specs, await self._solve(specs)
+        return last, await self._solve(last)
+
+    async def _nearest(self, name: str, series: str) -> list[str]:
+        """Specs for that series and the next that exist, and then for those before it."""
         found = await self._gateway.query([self._url], [self.subdir, "noarch"], [name], False)
         wanted = tuple(map(int, series.split(".")))
         versions = (str(record.version).split(".") for records in found for record in records)
         known = {tuple(map(int, v[: len(wanted)])) for v in versions if "".join(v).isdecimal()}
-        chosen = min((each for each in known if each >= wanted), default=max(known, default=wanted))
-        return f"{name} {'.'.join(map(str, chosen))}.*"
+        later = sorted(each for each in known if each >= wanted)[:_MOST_TRIED]
+        earlier = sorted((each for each in known if each < wanted), reverse=True)[:_MOST_TRIED]
+        return [f"{name} {'.'.join(map(str, each))}.*" for each in later + earlier or [wanted]]
 
     async def _solve(self, specs: list[str]) -> list[rattler.RepoDataRecord]:
         system = [
