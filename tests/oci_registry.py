@@ -50,6 +50,9 @@ def running(folder):
 
     def grant(request):
         _, name, actions = parse_qs(urlsplit(request.path).query)["scope"][0].split(":")
+        login = f"Basic {base64.b64encode(b'me:pa:55').decode()}"
+        if name.startswith("private/") and request.headers["Authorization"] != login:
+            return 401, {}, b""
         return 200, {}, json.dumps({"token": token(identity, name, actions)}).encode()
 
     def blobs(request):

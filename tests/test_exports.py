@@ -6,8 +6,8 @@ import pytest
 import forkyard
 
 PUBLIC = """
-    AsyncProcess AsyncSandbox Built ForkyardError HostError InputError Mount Network Process Report
-    Result Sandbox SandboxClosed build run_tests
+    AsyncProcess AsyncSandbox Built Compose ForkyardError HostError InputError Mount Network Process
+    Report Result Sandbox SandboxClosed build export import_image run_tests
 """
 HEAVY = {"asyncio", "h11", "httpx2", "rattler", "rich", "unearth", "yaml"}
 

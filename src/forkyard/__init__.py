@@ -5,6 +5,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from forkyard.api.asynchronous import AsyncProcess, AsyncSandbox
     from forkyard.api.building import build
+    from forkyard.api.compose import Compose
+    from forkyard.api.portability import export, import_image
     from forkyard.api.sandbox import Sandbox
     from forkyard.api.testing import run_tests
     from forkyard.builder.build import Built
@@ -20,6 +22,7 @@ __all__ = [
     "AsyncProcess",
     "AsyncSandbox",
     "Built",
+    "Compose",
     "ForkyardError",
     "HostError",
     "InputError",
@@ -31,6 +34,8 @@ __all__ = [
     "Sandbox",
     "SandboxClosed",
     "build",
+    "export",
+    "import_image",
     "run_tests",
 ]
 
@@ -38,6 +43,7 @@ _MODULES = {
     "AsyncProcess": "api.asynchronous",
     "AsyncSandbox": "api.asynchronous",
     "Built": "builder.build",
+    "Compose": "api.compose",
     "ForkyardError": "errors",
     "HostError": "errors",
     "InputError": "errors",
@@ -49,6 +55,8 @@ _MODULES = {
     "Sandbox": "api.sandbox",
     "SandboxClosed": "errors",
     "build": "api.building",
+    "export": "api.portability",
+    "import_image": "api.portability",
     "run_tests": "api.testing",
 }
 

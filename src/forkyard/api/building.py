@@ -2,26 +2,27 @@
 
 import os
 import time
-from collections.abc import Sequence
-from datetime import UTC, date, datetime
-from functools import partial
+from collections.abc import Mapping, Sequence
+from datetime import date
+from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
+from forkyard import text
 from forkyard.api import environments
 from forkyard.api.failures import explained
-from forkyard.builder import build as builder
 from forkyard.builder.build import Built
-from forkyard.builder.planning import propose
-from forkyard.ecosystems import known
-from forkyard.ecosystems.protocol import Request
+from forkyard.docker.request import is_dockerfile
 from forkyard.errors import InputError
-from forkyard.images.executor import stage
-from forkyard.recipes.recipe import Checkout, Suite
-from forkyard.sources.history import last_change
-from forkyard.sources.locate import locate
-from forkyard.sources.source import safe_name
+from forkyard.portable.lock import is_lock
 from forkyard.store.store import Store
+from forkyard.store.workspace import Workspace
+
+_SNIFFED = 2**14
+_MANIFESTS = ("pyproject.toml", "cargo.toml", "tox.toml", "hatch.toml", "uv.toml")
+_FOR_DOCKERFILES = ("build_args", "secrets", "target", "context")
+_FLAGS = {"languages": "--language", "build_args": "--build-arg", "secrets": "--secret"}
 
 
 def build(
@@ -34,59 +35,90 @@ def build(
     apt: Sequence[str] = (),
     test_command: str | None = None,
     languages: Sequence[str] = (),
+    build_args: Mapping[str, str] | None = None,
+    secrets: Mapping[str, bytes | str] | None = None,
+    target: str | None = None,
+    context: str | os.PathLike[str] | None = None,
 ) -> Built:
-    """Build an environment from a folder, git URL, archive or `pypi:NAME[==VERSION]`, and test it.
+    """Build an environment, and test it.
 
-    `name` defaults to the project's. Dependencies resolve as of the source's date unless `as_of`
-    gives another, or "today". `python`, `apt`, `test_command` and `languages` override what the
-    builder would choose. A project that fails to install or to pass is a verdict; bad input raises
-    InputError, and a failure of the host HostError.
+    `source` is a folder, git URL, archive or `pypi:NAME[==VERSION]`, or the path of a Dockerfile,
+    a recipe or a lock. `name` defaults to the project's. Dependencies resolve as of the source's
+    date unless `as_of` gives another, or "today". `python`, `apt`, `test_command` and `languages`
+    override what the builder would choose. The last four are those of `docker build`.
+
+    A project that fails to install or to pass is a verdict; bad input raises InputError, and a
+    failure of the host HostError.
     """
     started = time.monotonic()
     if name is not None:
         environments.check_new_name(name)
     if not isinstance(python, str | None):
         raise InputError(f"python={python!r} is not text.", 'Quote it, as in python="3.10".')
-    moment = None if as_of is None else _moment(as_of)
-    suite = None if test_command is None else _suite(test_command)
-    packages = (apt,) if isinstance(apt, str) else tuple(apt)
-    chosen = known.canonical((languages,) if isinstance(languages, str) else languages)
-    with explained():
-        store = Store.open()
-        with store.workspace() as workspace:
-            cache = store.cache("sources")
-            found = locate(os.fspath(source), rev=rev, cache=cache, settings=store.settings)
-            checkout = Checkout(found.reference, found.digest, found.revision)
-            tree = stage(workspace, found)
-            changes = partial(last_change, tree)
-            request = Request(
-                tree, checkout, found.date, moment, python, packages, suite, changes, chosen
-            )
-            # Planning comes first, so that a bad manifest is refused before the base is made.
-            proposals = propose(found, request)
-            name = name or safe_name(proposals.recipes[0].project or found.name)
-            environments.check_new_name(name)
-            base = environments.resolve(store, environments.BASE).environment
-            workspace.pin(base.layers)
-            built = builder.build(workspace, base, proposals, name)
+    if test_command is not None and not test_command.strip():
+        raise InputError("The test command is empty.", "Give one, such as 'pytest tests'.")
+    options = {
+        "rev": rev,
+        "as_of": None if as_of is None else str(as_of),
+        "python": python,
+        "apt": _listed(apt),
+        "test_command": test_command,
+        "languages": _listed(languages),
+        "build_args": build_args or None,
+        "secrets": secrets or None,
+        "target": target,
+        "context": context,
+    }
+    given = {key: value for key, value in options.items() if value is not None}
+    with explained(), Store.open().workspace() as workspace:
+        built = _dispatch(workspace, os.fspath(source), name, given)
     return replace(built, seconds=round(time.monotonic() - started, 2))
 
 
-def _moment(as_of: str | date) -> datetime:
-    """A day stands for its end, in UTC, or for now if it has not ended."""
-    text, now = str(as_of).strip(), datetime.now(UTC).replace(microsecond=0)
-    if text.lower() in ("today", "now"):
-        return now
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(f"{text!r} is not a date.", "Give YYYY-MM-DD, or today.") from None
-    if ":" not in text:
-        moment = moment.replace(hour=23, minute=59, second=59)
-    return min(now, moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC)
+def flag(option: str) -> str:
+    """What the command line calls an argument of `build`."""
+    return _FLAGS.get(option, f"--{option.replace('_', '-')}")
 
 
-def _suite(command: str) -> Suite:
-    if not command.strip():
-        raise InputError("The test command is empty.", "Give one, such as 'pytest tests'.")
-    return Suite("command", command)
+def _dispatch(workspace: Workspace, source: str, name: str | None, given: dict[str, Any]) -> Built:
+    path = Path(source if os.path.exists(source) else os.path.expanduser(source)).absolute()
+    start = _start_of(path)
+    if start is not None and is_lock(start):
+        from forkyard.portable import lock, rebuilding
+
+        _refuse(list(given), "A lock has settled that.")
+        found = lock.read(path)
+        environments.check_new_name(name := name or found.name)
+        return rebuilding.build(workspace, found, path.parent, name)
+    if start is not None and path.suffix.lower() != ".toml" and is_dockerfile(path, start):
+        from forkyard.api import dockerfiles
+
+        others = [key for key in given if key not in (*_FOR_DOCKERFILES, "test_command")]
+        _refuse(others, "A Dockerfile settles that itself.")
+        return dockerfiles.build(workspace, path, name, **given)
+    from forkyard.api import projects
+
+    _refuse([key for key in given if key in _FOR_DOCKERFILES], "It goes only with a Dockerfile.")
+    is_recipe = start is not None and path.suffix.lower() == ".toml"
+    recipe = path if is_recipe and path.name.lower() not in _MANIFESTS else None
+    flags = {key: (value, flag(key)) for key, value in given.items()}
+    return projects.build(workspace, source, recipe, name, flags)
+
+
+def _start_of(path: Path) -> str | None:
+    """The start of a file that may be text."""
+    from forkyard.sources.archive import SUFFIX
+
+    if SUFFIX.search(path.name) or not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return None
+    with path.open("rb") as file:
+        return text.decode(file.read(_SNIFFED))
+
+
+def _listed(given: Sequence[str]) -> list[str] | None:
+    return ([given] if isinstance(given, str) else list(given)) or None
+
+
+def _refuse(options: list[str], reason: str) -> None:
+    if options:
+        raise InputError(f"{flag(options[0])} can't be given here.", reason)

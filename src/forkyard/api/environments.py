@@ -2,8 +2,10 @@
 
 from forkyard.errors import InputError
 from forkyard.sandbox.sandbox import Sandbox
+from forkyard.store.environment import Environment
 from forkyard.store.index import Entry, check_name
 from forkyard.store.store import Store
+from forkyard.store.workspace import Workspace
 
 BASE = "base"
 
@@ -46,6 +48,19 @@ def save(box: Sandbox, name: str) -> str:
         environment = box.snapshot(workspace)
         box.store.index.tag(name, environment)
     return environment.digest
+
+
+def update_base(workspace: Workspace, old: Environment) -> Environment:
+    """Make the base anew, and move its name if any package has changed."""
+    from forkyard.images.base import make_base
+
+    new = make_base(workspace.store, workspace)
+    if {(p.name, p.version, p.hash) for p in new.packages} == {
+        (p.name, p.version, p.hash) for p in old.packages
+    }:
+        return old
+    workspace.store.index.tag(BASE, new)
+    return new
 
 
 def _make_base(store: Store) -> None:

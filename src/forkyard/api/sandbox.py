@@ -219,10 +219,8 @@ class Sandbox:
         This one goes on undisturbed, and either may outlive the other. Services start again in the
         fork, unless `services` is False. No other process is copied.
         """
-        child = Sandbox.__new__(Sandbox)
         with explained():
-            child._adopt(self._box.fork(hostname, services))
-        return child
+            return Sandbox._around(self._box.fork(hostname, services))
 
     def reset(self) -> None:
         """End every process, and go back to the environment as it is stored. A fork does too."""
@@ -279,6 +277,12 @@ class Sandbox:
         if os.getpid() == self._owner:
             with explained(), self._changing:
                 self._box.close()
+
+    @classmethod
+    def _around(cls, box: sandbox.Sandbox) -> Self:
+        public = cls.__new__(cls)
+        public._adopt(box)
+        return public
 
     def _adopt(self, box: sandbox.Sandbox) -> None:
         self._box = box

@@ -6,10 +6,12 @@ from msgspec.structs import replace
 
 from forkyard.api.failures import explained
 from forkyard.api.sandbox import Sandbox
-from forkyard.builder.verify import run_suite
+from forkyard.builder.verify import UnknownTest, run_suite
 from forkyard.errors import InputError
 from forkyard.results.report import Report
 from forkyard.sandbox.inputs import check_timeout
+from forkyard.store.environment import Environment
+from forkyard.store.store import Store
 
 
 def run_tests(
@@ -40,4 +42,16 @@ def run_tests(
     if timeout is not None:
         settings = replace(settings, suite_timeout=timeout)
     with explained():
-        return run_suite(inner, suite, ids, settings=settings, on_output=on_output)
+        try:
+            return run_suite(inner, suite, ids, settings=settings, on_output=on_output)
+        except UnknownTest as error:
+            remedy = _suggestion(inner.store, inner.environment, error.name) or error.remedy
+            raise InputError(error.cause, remedy) from None
+
+
+def _suggestion(store: Store, environment: Environment, name: str) -> str:
+    """A runner's own short name is usually the end of an id."""
+    entry = store.index.find(environment.digest)
+    known = (result.id for result in store.index.evidence(entry.name)[1]) if entry else ()
+    whole = min((each for each in known if each.endswith(name)), key=len, default=name)
+    return "" if whole == name else f"Did you mean {whole!r}?"

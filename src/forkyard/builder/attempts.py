@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
@@ -88,15 +89,16 @@ class Trials:
     workspace: Workspace
     base: Environment
     source: Source
-    compiled: str
+    compiled: str = ""
     """A glob pattern for the files to keep of a test run."""
+    executor: Callable[[Workspace, Environment, Source], Executor] = Executor
 
     def attempt(self, plan: Plan, *, hasty: bool = False) -> Attempt:
         """Execute a plan, and run its tests in a fresh sandbox without network.
 
         If `hasty`, a long suite of which a part can't be collected is cut short.
         """
-        executor = Executor(self.workspace, self.base, self.source)
+        executor = self.executor(self.workspace, self.base, self.source)
         for step in plan.recipe.steps:
             try:
                 executor.apply(step)

@@ -1,10 +1,12 @@
 """From a source to a named, verified environment."""
 
+import dataclasses
+
 import msgspec
 from msgspec.structs import replace
 
 from forkyard import progress
-from forkyard.builder import findings
+from forkyard.builder import findings, reproducing
 from forkyard.builder.attempts import AppliedRepair, Attempt, Plan, Trials
 from forkyard.builder.memory import Memory
 from forkyard.builder.planning import Proposals
@@ -12,8 +14,8 @@ from forkyard.builder.registries import Registries
 from forkyard.builder.repairing import Repairer
 from forkyard.builder.search import Search
 from forkyard.errors import InputError
-from forkyard.images.executor import cache_key
 from forkyard.results.outcomes import Counts, Diagnosis, Verdict
+from forkyard.store.cache import cache_key
 from forkyard.store.environment import Environment
 from forkyard.store.workspace import Workspace
 
@@ -34,6 +36,8 @@ class Built(msgspec.Struct, frozen=True):
     """What still fails, by cause, the largest group first."""
     left_out: tuple[str, ...] = ()
     """The tests in the source that its suite doesn't run, a line for each file or marker."""
+    differences: tuple[str, ...] = ()
+    """From a lock, a line for each test whose outcome is not the locked one."""
 
 
 class _Settled(msgspec.Struct, frozen=True):
@@ -48,17 +52,44 @@ def build(workspace: Workspace, base: Environment, proposals: Proposals, name: s
     best, diagnosis = _settle(
         Trials(workspace, base, proposals.source, proposals.languages.compiled), proposals
     )
-    recipe, report = best.plan.recipe, best.report
-    left_out: tuple[str, ...] = ()
     if not best.failed_step:
-        left_out = tuple(proposals.languages.left_out(recipe, report))
-    found = replace(best.verification, diagnosis=diagnosis, left_out=left_out)
-    environment = replace(best.environment, recipe=recipe, base=base.digest, verification=found)
-    workspace.store.index.tag(name, environment, report.log, report.results)
-    repairs, cause = best.plan.repairs, found.cause or None
-    return Built(
-        name, found.verdict, report.collected, found.tests, 0, repairs, cause, diagnosis, left_out
-    )
+        left_out = tuple(proposals.languages.left_out(best.plan.recipe, best.report))
+        best = dataclasses.replace(best, verification=replace(best.verification, left_out=left_out))
+    return keep(workspace, best, name, base, diagnosis)
+
+
+def keep(
+    workspace: Workspace,
+    attempt: Attempt,
+    name: str,
+    base: Environment | None,
+    diagnosis: tuple[Diagnosis, ...],
+) -> Built:
+    """Point a name at what an attempt made. Without a `base`, that stands on the one it names."""
+    store, recipe, report = workspace.store, attempt.plan.recipe, attempt.report
+    if recipe.reproduction and attempt.verification.installed:
+        declared = reproducing.recorded(store, attempt.environment, recipe.reproduction)
+        recipe = replace(recipe, reproduction=declared)
+    for result in report.results:
+        if result.is_by_exit_status and result.outcome == "passed":
+            progress.warn(f"No known runner reported, so `{result.id}` counts as one test.")
+    found = replace(attempt.verification, diagnosis=diagnosis)
+    digest = base.digest if base else attempt.environment.base
+    environment = replace(attempt.environment, recipe=recipe, base=digest, verification=found)
+    store.index.tag(name, environment, report.log, report.results)
+    return replace(summary(name, attempt), diagnosis=diagnosis)
+
+
+def summary(name: str, attempt: Attempt) -> Built:
+    """What came of an attempt."""
+    found, repairs, collected = attempt.verification, attempt.plan.repairs, attempt.report.collected
+    cause = found.cause or None
+    return Built(name, found.verdict, collected, found.tests, 0, repairs, cause, (), found.left_out)
+
+
+def unmade(name: str, cause: str) -> Built:
+    """A build that failed before there was anything to keep."""
+    return Built(name, "failed", False, Counts(), 0, (), cause)
 
 
 def _settle(trials: Trials, proposals: Proposals) -> tuple[Attempt, tuple[Diagnosis, ...]]:

@@ -34,15 +34,16 @@ def injected(
         dialects |= injection.dialects
     for path, content in files.items():
         box.write(f"{folder}/{path}", content)
-    if not owners or suite.user:
-        box.run(box.command(["bash", "-c", guests.SETUP, folder, suite.user or ""], directory="/"))
+    if not owners or suite.user or box.shell.ids:
+        setup = ["bash", "-c", guests.SETUP, folder, suite.user or ""]
+        box.run(box.command(setup, directory="/", user="0"))
     # Opened before the tests start, so that they can't put something else in its place.
     report = box.connection.open(f"{folder}/{events.REPORT}", os.O_RDONLY)
     try:
         yield "".join(map(_exports, injections)), events.Reader(report, dialects)
     finally:
         os.close(report)
-    box.run(box.command(["rm", "-rf", folder], directory="/"))
+    box.run(box.command(["rm", "-rf", folder], directory="/", user="0"))
 
 
 def _exports(injection: events.Injection) -> str:

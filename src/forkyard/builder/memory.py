@@ -20,9 +20,9 @@ from forkyard.builder.repairing import Repairer
 from forkyard.ecosystems.rules import Repair
 from forkyard.ecosystems.tree import Tree
 from forkyard.errors import HostError
-from forkyard.images.executor import cache_key
 from forkyard.recipes import edits
 from forkyard.recipes.recipe import Checkout, Reason, Recipe
+from forkyard.store.cache import cache_key
 from forkyard.store.search import Document, TextIndex
 from forkyard.store.store import Store
 

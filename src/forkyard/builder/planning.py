@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from forkyard.builder import wishes
 from forkyard.ecosystems.polyglot import Polyglot
 from forkyard.ecosystems.protocol import Request
 from forkyard.ecosystems.rules import Failure, Repair
 from forkyard.recipes import edits
 from forkyard.recipes.recipe import Checkout, Reason, Recipe, Run, Step
+from forkyard.recipes.written import Written
 from forkyard.sources.source import Source
 
 _IGNORE = "mkdir -p .git/info\nprintf '%s\\n' {artifacts} >>.git/info/exclude"
@@ -47,6 +49,7 @@ class Proposals(NamedTuple):
     request: Request
     languages: Polyglot
     recipes: list[Recipe]
+    written: Written
 
     def dated(self, date: datetime) -> Recipe:
         """The best recipe, had the source been of that date."""
@@ -66,7 +69,7 @@ class Proposals(NamedTuple):
         source, as_of = self.source, self.request.as_of
         date, origin = (as_of, "--as-of") if as_of else (source.date, source.date_source)
         reasons = (Reason("date", f"{date:%Y-%m-%d}", origin), *recipe.reasons)
-        return replace(self._with_git(recipe), reasons=reasons)
+        return self._with_git(wishes.granted(replace(recipe, reasons=reasons), self.written))
 
     def _with_git(self, recipe: Recipe) -> Recipe:
         """Leave /testbed a repository in which only the user's changes show."""
@@ -88,8 +91,8 @@ def is_dated(step: Step) -> bool:
     return isinstance(step, Checkout) or step.title == _COMMITTING
 
 
-def propose(source: Source, request: Request) -> Proposals:
+def propose(source: Source, request: Request, written: Written) -> Proposals:
     """Raises InputError if the source holds no project, or a malformed one."""
     languages = Polyglot.of(request)
-    bare = Proposals(source, request, languages, languages.propose(request))
+    bare = Proposals(source, request, languages, languages.propose(request), written)
     return bare._replace(recipes=list(map(bare._complete, bare.recipes)))

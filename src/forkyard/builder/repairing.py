@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from forkyard.builder import wishes
 from forkyard.builder.attempts import AppliedRepair, Attempt, Plan
 from forkyard.builder.planning import Proposals
 from forkyard.ecosystems.rules import Failure, Registries, Repair
@@ -34,7 +35,8 @@ class Repairer:
 
     def repairs(self, failure: Failure) -> Iterator[Repair]:
         """Changes that the evidence calls for, likeliest first."""
-        return self.proposals.languages.repairs(failure)
+        offers, written = self.proposals.languages.repairs(failure), self.proposals.written
+        return (offer for offer in offers if wishes.are_kept(offer.recipe, written))
 
     def alternatives(self, attempt: Attempt) -> Iterator[Repair]:
         """Recipes planned anew, where other versions or packages could change the verdict."""

@@ -12,6 +12,7 @@ from forkyard.host.settings import Settings
 from forkyard.recipes.recipe import Suite
 from forkyard.results.console import Console, first_error
 from forkyard.results.events import Plan
+from forkyard.results.outcomes import BY_EXIT_STATUS
 from forkyard.results.report import Report
 from forkyard.results.sieve import Sieve
 from forkyard.results.tally import Tally, one_line
@@ -22,6 +23,12 @@ _MOST_FAILURES_LOGGED = 100
 _MOST_STARTS = 20
 _MOST_HANGS = 5
 """Fewer than starts, since each costs a whole `test_timeout`."""
+
+
+class UnknownTest(InputError):
+    """An id names nothing in the suite."""
+
+    name: str
 
 
 def run_suite(
@@ -88,7 +95,7 @@ def _run_part(
     ending, own = _run_to_the_end(watcher, selected, settings)
     if watcher.suite.runner == "command" and not selected and ending != "uncollected":
         _judge_exit_status(watcher, ending, own)
-    elif ending != 0 and not watcher.tally.position.began:
+    elif ending != 0 and (not watcher.tally.position.began or (own and not watcher.tally.results)):
         watcher.sieve.obstruct(first_error(watcher.console.text()) or f"Exit status {ending}")
     interruptions += own
     return ending
@@ -187,7 +194,7 @@ def _judge_exit_status(watcher: Watcher, ending: Ending, interruptions: list[str
             if tally.position.began:
                 tally.uncollected[name] = None
     elif not reported or (ending != 0 and not failures):
-        message = f"Judged by its exit status alone: {ending}"
+        message = f"{BY_EXIT_STATUS}: {ending}"
         if ending and (complaint := first_error(watcher.console.text())):
             message += f" ({complaint})"
         tally.record(name, "failed" if ending else "passed", message)
@@ -211,7 +218,9 @@ def _account_for_unseen(
             unknown.append(name)
     if unknown:
         others = f" (nor {len(unknown) - 1} more of the ids)" if len(unknown) > 1 else ""
-        raise InputError(
+        error = UnknownTest(
             f"No test matches {one_line(unknown[0])}{others}.",
             "`forkyard test ENV --json` lists every id.",
         )
+        error.name = unknown[0]
+        raise error

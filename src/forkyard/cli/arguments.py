@@ -6,6 +6,7 @@ This is argparse because the richer libraries take longer to import than a sandb
 import argparse
 from collections.abc import Callable
 from functools import partial
+from keyword import iskeyword
 from typing import Any, NoReturn
 
 from forkyard.errors import InputError
@@ -46,7 +47,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     unknown = [word for word in rest if word.startswith("-")]
     rest += argv[cut + 1 :]
     if unknown or (rest and not hasattr(arguments, "rest")):
-        hint = "; put -- before the command" if arguments.handler == "sandboxes.run" else ""
+        hint = "; put -- before the command" if hasattr(arguments, "allow") else ""
         parser.error(f"unknown arguments: {' '.join(unknown or rest)}{hint}")
     if arguments.handler == "builds.build":
         arguments.handler = _build_handler(arguments)
@@ -65,7 +66,7 @@ def _parser(first_word: str) -> _Parser:
     for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
         module, summary, *declarations = _COMMANDS[name]
         command = commands.add_parser(name, help=summary, description=summary)
-        command.set_defaults(handler=f"{module}.{name}")
+        command.set_defaults(handler=f"{module}.{name}{'_' * iskeyword(name)}")
         for declare in declarations:
             declare(command)
     return parser
@@ -93,13 +94,50 @@ def _rm_options(parser: _Parser) -> None:
     parser.add_argument("environments", metavar="ENV", nargs="+")
 
 
+def _environment(parser: _Parser) -> None:
+    parser.add_argument("environment", metavar="ENV")
+
+
+def _export_options(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("--format", choices=("dockerfile", "oci", "lock"), required=True)
+    add("-o", "--output", metavar="PATH", required=True, help="a file; for a Dockerfile, a folder")
+    add("--bundle", action="store_true", help="put a lock in a folder with all that it names")
+
+
+def _import_options(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("image", metavar="PATH_OR_IMAGE", help="an OCI layout or archive, `docker save`, or a name")
+    add("--name", help="the environment's name (default: the image's)")
+    add("--platform", help="such as linux/arm64 (default: this machine's)")
+
+
+def _push_options(parser: _Parser) -> None:
+    parser.add_argument("image", metavar="IMAGE", help="[REGISTRY/]NAME[:TAG]")
+
+
+def _diff_options(parser: _Parser) -> None:
+    parser.add_argument("old", metavar="ENV")
+    parser.add_argument("new", metavar="OTHER")
+
+
+def _compose_options(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a Compose file, or its folder")
+    add("--override", metavar="FILE", action="append", default=[], help="lay another over it")
+    add("--profile", metavar="NAME", action="append", default=[], help="start these services too")
+    add("--allow", metavar="HOST", action="append", default=[], help="let the services reach it")
+    add("--root", metavar="DIR", help="the folder that its paths must stay in (default: its own)")
+    add("--service", metavar="NAME", help="where COMMAND runs (default: main, or the only one)")
+
+
 def _gc_options(parser: _Parser) -> None:
     parser.add_argument("--downloads", action="store_true", help="empty the download caches too")
 
 
 def _build_options(parser: _Parser) -> None:
     add = parser.add_argument
-    kinds = "a folder, git URL, archive or pypi:NAME[==VERSION]"
+    kinds = "a folder, git URL, archive, pypi:NAME[==VERSION], Dockerfile, recipe or lock"
     add("source", metavar="SOURCE", nargs="?", help=kinds)
     add("--name", help="the environment's name (default: the project's)")
     add("--rev", help="a git branch, tag or commit")
@@ -108,8 +146,13 @@ def _build_options(parser: _Parser) -> None:
     add("--apt", metavar="PACKAGE", action="append", default=[], help="add a Debian package")
     add("--test-command", metavar="COMMAND", help="the bash command that runs the tests")
     add("--language", metavar="NAME", action="append", default=[], help="build and test just these")
+    add = parser.add_argument_group("for a Dockerfile").add_argument
+    add("--build-arg", metavar="NAME=VALUE", action="append", default=[], help="set an ARG")
+    add("--secret", metavar="id=ID,src=FILE", action="append", default=[], help="or env=VARIABLE")
+    add("--target", metavar="STAGE", help="the stage to build (default: the last)")
+    add("--context", metavar="DIR", help="what COPY reads (default: the Dockerfile's folder)")
     add = parser.add_argument_group(
-        "many sources; the options above are their defaults"
+        "many sources; the first options above are their defaults"
     ).add_argument
     add("--from-list", metavar="FILE", help="lines of SOURCE [REV], CSV, TSV or JSON Lines")
     add("-o", "--output", metavar="RUN", help="the folder for results; give it again to resume")
@@ -130,6 +173,8 @@ def _build_handler(arguments: argparse.Namespace) -> str:
         return "builds.build"
     if arguments.source is not None:
         refuse("give a SOURCE or --from-list, not both")
+    if arguments.build_arg or arguments.secret or arguments.target or arguments.context:
+        refuse("a Dockerfile's options don't go with --from-list")
     if arguments.name is not None:
         refuse("--name can't name many builds; give the list a column titled name")
     if not arguments.output:
@@ -181,6 +226,7 @@ def _sandbox_options(parser: _Parser) -> None:
     add("--disk", metavar="SIZE", help="limit what it writes")
     add("--gpus", metavar="all|0,1", help="pass NVIDIA GPUs through")
     add("--no-services", action="store_true", help="don't start the environment's services")
+    add("--entrypoint", action="store_true", help="give COMMAND to the image's ENTRYPOINT")
     add("--save", metavar="NAME", help="keep the changes as an environment")
 
 
@@ -219,5 +265,12 @@ _COMMANDS: dict[str, tuple[str, str, *tuple[Callable[[_Parser], None], ...]]] = 
     "show": ("description", "show a recipe, its versions and its reasons", _show_options, _json),
     "rm": ("inventory", "remove environments' names", _rm_options),
     "gc": ("inventory", "free the disk space that no environment uses", _gc_options, _json),
+    "export": ("portability", "write a Dockerfile, image or lock", _environment, _export_options),
+    "import": ("portability", "make an environment of an image", _import_options),
+    "push": ("portability", "send an environment to a registry", _environment, _push_options),
+    "compose": ("compose", "start a Compose file's services", _compose_options, _command),
+    "check": ("rebuilds", "reproduce a recipe's outputs, and compare hashes", _environment, _json),
+    "diff": ("rebuilds", "compare two environments' packages and files", _diff_options, _json),
+    "rebase": ("rebuilds", "update the base, or move an environment to it", _environment, _json),
     "doctor": ("doctor", "say what works on this machine, and how to mend the rest", _json),
 }

@@ -1,14 +1,23 @@
 """`build` and `test`."""
 
+import os
 import sys
 from argparse import Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import forkyard
 from forkyard.api import environments
 from forkyard.cli.description import findings
 from forkyard.cli.display import say, say_json, say_table, spinner
 from forkyard.errors import InputError
+from forkyard.results.outcomes import TestResult
 from forkyard.store.store import Store
+
+if TYPE_CHECKING:
+    from forkyard.builder.build import Built
+
+_MOST_DIFFERENCES = 20
 
 
 def build(arguments: Namespace) -> int:
@@ -22,20 +31,28 @@ def build(arguments: Namespace) -> int:
         apt=arguments.apt,
         test_command=arguments.test_command,
         languages=arguments.language,
+        build_args=_arguments(arguments.build_arg),
+        secrets=dict(map(_secret, arguments.secret)),
+        target=arguments.target,
+        context=arguments.context,
     )
-    if arguments.json:
-        say_json(built)
-    else:
-        none = "the source has no tests" if built.verdict == "built" else "no tests ran"
-        summary = str(built.tests) if built.collected or built.tests.errors else none
-        say(f"{built.name}: {built.verdict} in {built.seconds:.1f} s ({summary})")
-        if built.cause:
-            say(built.cause)
-        repairs = [("Repaired", f"{each.rule}, for: {each.evidence}") for each in built.repairs]
-        say_table([*repairs, *findings(built.diagnosis, built.left_out)], indent="  ")
-        if built.cause:
-            say(f"See `forkyard show {built.name} --log`.")
+    say_json(built) if arguments.json else say_built(built)
     return 0 if built.verdict in ("verified", "built") else 1
+
+
+def say_built(built: "Built") -> None:
+    """The verdict, the repairs, and what still fails."""
+    none = "the source has no tests" if built.verdict == "built" else "no tests ran"
+    summary = str(built.tests) if built.collected or built.tests.errors else none
+    took = f" in {built.seconds:.1f} s" if built.seconds else ""
+    say(f"{built.name}: {built.verdict}{took} ({summary})")
+    if built.cause:
+        say(built.cause)
+    repairs = [("Repaired", f"{each.rule}, for: {each.evidence}") for each in built.repairs]
+    differences = [("Differs", line) for line in built.differences[:_MOST_DIFFERENCES]]
+    say_table([*repairs, *differences, *findings(built.diagnosis, built.left_out)], indent="  ")
+    if built.cause and Store.open().index.find(built.name):
+        say(f"See `forkyard show {built.name} --log`.")
 
 
 def test(arguments: Namespace) -> int:
@@ -46,14 +63,18 @@ def test(arguments: Namespace) -> int:
         listener = None if arguments.json else _echo
         report = forkyard.run_tests(box, arguments.rest, on_output=listener)
     if arguments.json:
-        results = [{"id": result.id, "outcome": result.outcome} for result in report.results]
-        say_json({"tests": report.tests, "results": results})
+        say_json({"tests": report.tests, "results": list(map(_entry, report.results))})
     else:
         for result in report.results:
-            if result.outcome in ("failed", "error"):
+            if result.outcome in ("failed", "error") or result.is_by_exit_status:
                 say(f"{result.outcome} {result.id}: {result.message}".removesuffix(": "))
         say("\n".join([*report.interruptions, str(report.tests)]))
     return 0 if report.ok else 1
+
+
+def _entry(result: TestResult) -> dict[str, str]:
+    label = {"message": result.message} if result.is_by_exit_status else {}
+    return {"id": result.id, "outcome": result.outcome} | label
 
 
 def _require_installed(reference: str) -> None:
@@ -68,3 +89,26 @@ def _require_installed(reference: str) -> None:
 def _echo(output: bytes) -> None:
     sys.stderr.buffer.write(output)
     sys.stderr.buffer.flush()
+
+
+def _secret(text: str) -> tuple[str, bytes]:
+    """As Docker takes it: from the file `src`, else from the variable `env` or `id`."""
+    options = {key: value for key, _, value in (each.partition("=") for each in text.split(","))}
+    if not (name := options.get("id")) or options.keys() - {"id", "src", "source", "env", "type"}:
+        raise InputError("--secret is malformed.", "Give id=NAME,src=FILE or id=NAME,env=VARIABLE.")
+    path, variable = options.get("src") or options.get("source"), options.get("env", name)
+    if path is None and variable in os.environ:
+        return name, os.environb[os.fsencode(variable)]
+    try:
+        return name, Path(path or name).expanduser().read_bytes()
+    except OSError as error:
+        lack = error.strerror if path else f"there is no variable {variable}"
+        raise InputError(f"Can't read the secret {name}: {lack}.") from error
+
+
+def _arguments(given: list[str]) -> dict[str, str]:
+    """A name alone passes on the caller's variable, if that is set."""
+    pairs = (each.partition("=") for each in given)
+    return {
+        k: v if equals else os.environ[k] for k, equals, v in pairs if equals or k in os.environ
+    }

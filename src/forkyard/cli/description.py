@@ -1,5 +1,6 @@
 """`show`."""
 
+import shlex
 import textwrap
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -7,10 +8,19 @@ from collections.abc import Iterator, Sequence
 from forkyard.api import environments
 from forkyard.cli.display import say, say_json, say_table, size
 from forkyard.cli.inventory import summary
-from forkyard.recipes.recipe import Install, PythonPackages, Recipe, Run, Serve, Step, Variables
+from forkyard.recipes.recipe import (
+    Install,
+    Package,
+    PythonPackages,
+    Recipe,
+    Run,
+    Serve,
+    Step,
+    Variables,
+)
 from forkyard.results.diagnosis import describe
 from forkyard.results.outcomes import Diagnosis
-from forkyard.store.environment import Environment
+from forkyard.store.environment import Environment, Image
 from forkyard.store.store import Store
 
 _MOST_LEFT_OUT = 5
@@ -25,13 +35,15 @@ def show(arguments: Namespace) -> int:
         log = store.index.evidence(entry.name)[0]
         say_json({"log": log}) if arguments.json else say(log.rstrip())
     elif arguments.json:
-        say_json(facts | _details(environment))
+        say_json(facts | _details(environment) | {"packages": _packages(store, environment)})
     else:
         heading = [("Name", entry.name), ("Digest", facts["digest"]), ("Size", size(facts["size"]))]
         say_table([*heading, *_standing(environment)])
         # What most readers want comes last, where a terminal leaves it in view.
-        _say_packages(environment)
-        if environment.recipe:
+        _say_packages(_packages(store, environment))
+        if environment.image:
+            _say_image(environment.image)
+        elif environment.recipe:
             _say_recipe(environment.recipe)
     return 0
 
@@ -58,7 +70,8 @@ def _details(environment: Environment) -> dict[str, object]:
         "services": environment.services,
         "recipe": {"steps": recipe.steps, "suite": recipe.suite},
         "reasons": recipe.reasons,
-        "packages": environment.packages,
+        "reproduce": recipe.reproduction,
+        "image": environment.image,
     }
 
 
@@ -84,6 +97,8 @@ def _say_recipe(recipe: Recipe) -> None:
         for line in _particulars(step):
             say(f"       {line}")
     say(f"  Tests: {recipe.suite.title if recipe.suite else 'none'}")
+    for path, digest in recipe.reproduction.outputs.items() if recipe.reproduction else ():
+        say(f"  Output: {path} {digest or '(no hash is recorded)'}")
     say("\nChoices")
     rows = [(reason.subject, reason.choice, reason.source) for reason in recipe.reasons]
     say_table([("WHAT", "CHOICE", "BECAUSE OF"), *rows], indent="  ")
@@ -107,9 +122,29 @@ def _particulars(step: Step) -> Iterator[str]:
             yield from (f"{name} as of {at:%Y-%m-%d}" for name, at in step.later.items())
 
 
-def _say_packages(environment: Environment) -> None:
-    for kind in sorted({package.kind for package in environment.packages}):
-        versions = [f"{p.name}=={p.version}" for p in environment.packages if p.kind == kind]
+def _say_image(image: Image) -> None:
+    say("\nMade by")
+    for line in image.history:
+        say(f"  {' '.join(line.split())[:200]}")
+    facts = {"User": image.user, "Platform": image.platform, "Ports": " ".join(image.ports)}
+    facts |= {"Entrypoint": shlex.join(image.entrypoint), "Command": shlex.join(image.command)}
+    say()
+    say_table([(name, value) for name, value in facts.items() if value])
+
+
+def _packages(store: Store, environment: Environment) -> Sequence[Package]:
+    """An image comes with no record of them."""
+    if not environment.image:
+        return environment.packages
+    from forkyard.images import inventory
+
+    with store.workspace() as workspace:
+        return inventory.packages(workspace, environment)
+
+
+def _say_packages(packages: Sequence[Package]) -> None:
+    for kind in sorted({package.kind for package in packages}):
+        versions = dict.fromkeys(f"{p.name}=={p.version}" for p in packages if p.kind == kind)
         say(f"\n{kind.capitalize()} packages")
         lines = textwrap.wrap("  ".join(versions), 98, break_on_hyphens=False)
         say("\n".join(f"  {line}" for line in lines))

@@ -17,6 +17,7 @@ from forkyard.sandbox.console import attach
 from forkyard.sandbox.inputs import Mount
 from forkyard.sandbox.process import Result
 from forkyard.sandbox.sandbox import Sandbox
+from forkyard.store.environment import Image
 from forkyard.store.store import Store
 
 if TYPE_CHECKING:
@@ -24,17 +25,20 @@ if TYPE_CHECKING:
 
 
 def run(arguments: Namespace) -> int:
-    """Run a command, and pass on its status."""
-    if not arguments.rest:
+    """Run a command, or else the image's own, and pass on its status."""
+    if arguments.rest and not arguments.entrypoint:
+        return _run(arguments, arguments.rest)
+    image = environments.resolve(Store.open(), arguments.environment).environment.image or Image()
+    if not (argv := [*image.entrypoint, *(arguments.rest or image.command)]):
         raise InputError(
             "There is no command to run.", "Give it after --, or use `forkyard shell`."
         )
-    return _run(arguments, arguments.rest)
+    return _run(arguments, argv)
 
 
 def shell(arguments: Namespace) -> int:
     """Run bash, and pass on its status."""
-    return _run(arguments, ["bash"])
+    return _run(arguments, [])
 
 
 def _run(arguments: Namespace, argv: Sequence[str]) -> int:
@@ -59,7 +63,7 @@ def _run(arguments: Namespace, argv: Sequence[str]) -> int:
     with Sandbox(store, environment, lent) as box:
         for host_port, port in arguments.ports:
             _forward(box, port, host_port)
-        result = attach(box, argv, arguments.timeout, arguments.user)
+        result = attach(box, argv or [box.interpreter], arguments.timeout, arguments.user)
         _explain(result, arguments)
         if arguments.save:
             environments.save(box, arguments.save)

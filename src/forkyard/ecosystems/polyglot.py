@@ -36,7 +36,8 @@ class Polyglot:
     @classmethod
     def of(cls, request: Request) -> Self:
         """Raises InputError if the source has no project, or none in a language that was asked."""
-        claims = {each: claim for each in ECOSYSTEMS if (claim := each.claim(request.census))}
+        asked = ECOSYSTEMS if request.may_guess else ()
+        claims = {each: claim for each in asked if (claim := each.claim(request.census))}
         by_name = {ecosystem.names[0]: ecosystem for ecosystem in claims}
         if lacking := [name for name in request.languages if name not in by_name]:
             raise InputError(
@@ -44,7 +45,8 @@ class Polyglot:
                 f"What was found: {', '.join(by_name) or 'nothing'}.",
             )
         members = [by_name[name] for name in request.languages] or _members(claims)
-        if request.python and (python := by_name.get("python")) and python not in members:
+        python = next(each for each in ECOSYSTEMS if "python" in each.names)
+        if (request.python or request.pip) and python not in members:
             members.append(python)
         return cls(request, claims, members)
 
@@ -187,11 +189,12 @@ def _merged(recipes: Sequence[Recipe]) -> Recipe:
 
 def _bare(request: Request) -> Recipe:
     """For a user's own command, in a language that we don't know."""
-    if not request.suite:
+    if not (request.suite or request.is_described):
         raise InputError(
             f"{request.checkout.reference} holds no project in a known language.",
             "Give the folder with its manifest or Makefile, or give --test-command.",
         )
     packages = (Apt(request.apt),) if request.apt else ()
     steps: tuple[Step, ...] = (FOUNDATION, *packages, request.checkout)
-    return Recipe(steps, request.suite, (Reason("tests", request.suite.command, "--test-command"),))
+    why = (Reason("tests", request.suite.command, "--test-command"),) if request.suite else ()
+    return Recipe(steps, request.suite, why)

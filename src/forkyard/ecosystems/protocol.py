@@ -32,6 +32,12 @@ class Request:
     last_change: Callable[[str], datetime | None] = lambda path: None
     """When a file of the tree was last changed, if its history tells."""
     languages: tuple[str, ...] = ()
+    pip: tuple[str, ...] = ()
+    """Python's requirements, which win over the project's."""
+    is_described: bool = False
+    """Whether the user wrote a recipe, so that there is something to build in any case."""
+    may_guess: bool = True
+    """If not, the project's manifests are not read."""
 
     @cached_property
     def census(self) -> Census:
@@ -40,7 +46,7 @@ class Request:
     @property
     def is_overruled(self) -> bool:
         """Whether the user chose versions or languages, so that other builds are no guide."""
-        return bool(self.as_of or self.python or self.languages)
+        return bool(self.as_of or self.python or self.languages or self.is_described)
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ Importing this loads httpx2, so callers on a quick path import it late.
 import hashlib
 import io
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 from threading import Event
-from typing import BinaryIO, NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self, TypeVar
 
 import httpx2
 
@@ -23,6 +23,8 @@ _PAUSES = (0.2, 0.6, 2.0)
 _LONGEST_PAUSE = 30
 _PARALLEL = 8
 _DOCUMENT_LIMIT = 16 * 2**20
+
+_Answer = TypeVar("_Answer")
 
 
 class Refused(HostError):
@@ -39,13 +41,29 @@ class Download(NamedTuple):
     path: Path
     sha256: str
     size: int
+    """At most."""
+
+
+class _Chunks:
+    """A file as a body that can be sent again, as it is after a login."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __iter__(self) -> Iterator[bytes]:
+        with self._path.open("rb") as file:
+            yield from iter(lambda: file.read(2**20), b"")
 
 
 class Client:
     """Connections to one service. Every failure is a HostError that carries `remedy`."""
 
     def __init__(
-        self, remedy: str, *, login: tuple[str, str] | None = None, proxy: str | None = None
+        self,
+        remedy: str,
+        *,
+        login: tuple[str, str] | httpx2.Auth | None = None,
+        proxy: str | None = None,
     ) -> None:
         self._remedy = remedy
         self._closed = Event()
@@ -65,7 +83,7 @@ class Client:
     def get(self, url: str) -> bytes:
         """A document small enough to hold in memory."""
         content = io.BytesIO()
-        self._fetch(url, content, _DOCUMENT_LIMIT)
+        self.fetch(url, content, _DOCUMENT_LIMIT)
         return content.getvalue()
 
     def download(self, wanted: Download) -> None:
@@ -73,7 +91,7 @@ class Client:
         partial = wanted.path.with_name(f".{wanted.path.name}.{time.monotonic_ns()}")
         try:
             with partial.open("x+b") as file:
-                self._fetch(wanted.url, file, wanted.size)
+                self.fetch(wanted.url, file, wanted.size)
                 file.seek(0)
                 if hashlib.file_digest(file, "sha256").hexdigest() != wanted.sha256:
                     raise self._mismatch(wanted.url)
@@ -97,14 +115,36 @@ class Client:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _fetch(self, url: str, into: BinaryIO, limit: int) -> None:
+    def send(
+        self, method: str, url: str, body: Path | None = None, headers: Mapping[str, str] = {}
+    ) -> Mapping[str, str]:
+        """Make a request that does no harm if repeated. Returns the answer's headers."""
+
+        def attempt() -> Mapping[str, str]:
+            length = {"Content-Length": str(body.stat().st_size)} if body else {}
+            content = _Chunks(body) if body else None
+            request = self._client.build_request(
+                method, url, content=content, headers={**headers, **length}
+            )
+            # That there is somewhere to be sent is all that HEAD wants to know.
+            if (response := self._client.send(request, follow_redirects=method != "HEAD")).is_error:
+                raise self._refusal(url, response)
+            return response.headers
+
+        return self._requesting(url, attempt)
+
+    def fetch(self, url: str, into: BinaryIO, limit: int) -> None:
+        """Fill a file with whatever is there, up to a size."""
+        self._requesting(url, lambda: self._fetch_once(url, into, limit))
+
+    def _requesting(self, url: str, attempt: Callable[[], _Answer]) -> _Answer:
         try:
-            self._retrying(lambda: self._fetch_once(url, into, limit))
+            return self._retrying(attempt)
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             cause = str(error).rstrip(".") or type(error).__name__
             raise HostError(f"Can't fetch {redact(url)}: {cause}.", self._remedy) from error
 
-    def _retrying(self, attempt: Callable[[], None]) -> None:
+    def _retrying(self, attempt: Callable[[], _Answer]) -> _Answer:
         for pause in _PAUSES:
             try:
                 return attempt()

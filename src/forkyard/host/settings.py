@@ -22,6 +22,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     base_image: str = "docker.io/library/debian:12-slim"
     debian_mirror: str = ""
     debian_keyring: str = ""
+    debian_snapshot: Annotated[str, msgspec.Meta(pattern=r"^(https?://.+)?$")] = ""
+    images: str | dict[str, str] = {}
+    recipes: str = ""
     index_url: str = ""
     torch_index: Annotated[str, msgspec.Meta(pattern=r"^(auto|none|\w+://.+|/.*)$")] = "auto"
     conda_channel: str = "conda-forge"
@@ -37,6 +40,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     build_allow: str | tuple[str, ...] = ()
     max_source_bytes: _Positive = 8 * 2**30
     max_source_files: _Positive = 1_000_000
+    max_image_bytes: _Positive = 64 * 2**30
+    max_image_files: _Positive = 5_000_000
     max_download: Annotated[int, msgspec.Meta(ge=0)] = 0
     step_timeout: _Positive = 3600
     test_timeout: _Positive = 120
@@ -65,6 +70,12 @@ def home(settings: Settings) -> Path:
     if settings.home:
         return Path(settings.home).expanduser().absolute()
     return Path(_user_folder("XDG_DATA_HOME", "~/.local/share"))
+
+
+def recipe_folders(settings: Settings) -> list[Path]:
+    """Where recipes are looked for by name."""
+    folders = settings.recipes or f"{_user_folder('XDG_CONFIG_HOME', '~/.config')}/recipes"
+    return [Path(folder).expanduser() for folder in folders.split(":") if folder]
 
 
 def _config_file() -> str:

@@ -11,7 +11,12 @@ _QUERY = re.compile(r"(https?://[^\s?#]*)[?#][^\s'\"]*")
 
 def redact(text: str) -> str:
     """Remove whatever may be a secret from each URL in `text`: the login and the query."""
-    return _QUERY.sub(r"\1", _USERINFO.sub(_without_secret, text))
+    return _QUERY.sub(r"\1", without_login(text))
+
+
+def without_login(text: str) -> str:
+    """The same for the login alone."""
+    return _USERINFO.sub(_without_secret, text)
 
 
 def login(url: str) -> tuple[str, str] | None:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from forkyard import progress
 from forkyard.errors import HostError, InputError
-from forkyard.host import pypi
+from forkyard.host import debian, pypi
 from forkyard.host.settings import Settings
 from forkyard.images.failure import StepFailed
 from forkyard.network import addresses, policy
@@ -123,7 +123,10 @@ def _further_rules(settings: Settings) -> tuple[policy.Rule, ...]:
 
 
 def _mirrors(settings: Settings) -> Iterator[Target]:
-    for url in pypi.indexes(settings).urls or [pypi.public_index()]:
+    mirror = debian.find_mirror(settings)
+    # A cache on the local network may answer for Debian's own hosts, which an image's apt asks.
+    official = filter(debian.is_official, (each.url for each in mirror.archives) if mirror else ())
+    for url in (*(pypi.indexes(settings).urls or [pypi.public_index()]), *official):
         parts = urlsplit(url)
         with contextlib.suppress(ValueError):  # A file: index has no host.
             port = parts.port or (443 if parts.scheme == "https" else 80)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from urllib.parse import unquote
 
 from forkyard.errors import ForkyardError, HostError, InputError
 from forkyard.host import debian
@@ -32,6 +33,7 @@ _UNKNOWN = (
     r"(?m)^E: (?:Unable to locate package (\S+)|Package '(\S+)' has no installation candidate"
     r"|Version '(\S+)' for '(\S+)' was not found)"
 )
+_URI = re.compile(r"(?m)^'.*/(pool/.*)' ([^_ ]+)_\S+ (\d+) SHA256:(\w+)")
 _MIRROR_REMEDY = "Check the network, or name a Debian mirror in FORKYARD_DEBIAN_MIRROR."
 
 
@@ -51,13 +53,14 @@ def install(
     timeout = store.settings.step_timeout
     with (
         access(store.settings) as network,
-        relayed_mirror(store.settings, network) as files,
-        Sandbox(store, environment, Options(network, files=files)) as sandbox,
+        relayed_mirror(store.settings, network) as lent,
+        Sandbox(store, environment, Options(network, files=lent)) as sandbox,
     ):
         before = dpkg.installed(sandbox)
         _update(sandbox, timeout)
         packages = [*packages, *_available(sandbox, optional, timeout)]
-        sizes.admit(store.settings, "Debian", _sizes(sandbox, packages, timeout))
+        files = _files(sandbox, packages, timeout)
+        sizes.admit(store.settings, "Debian", {name: file.size for name, file in files.items()})
         try:
             dpkg.run(sandbox, "apt-get install", [*_INSTALL, "--", *packages], timeout)
         except StepFailed as failure:
@@ -65,7 +68,7 @@ def install(
                 raise blamed from failure
             raise
         dpkg.tidy(sandbox, timeout)
-        changed = sorted(dpkg.installed(sandbox) - before)
+        changed = dpkg.pinned(dpkg.installed(sandbox) - before, files)
         return sandbox.seal(workspace), changed
 
 
@@ -116,10 +119,11 @@ def _available(sandbox: Sandbox, names: Sequence[str], timeout: int) -> list[str
     return sorted(set(sandbox.run(listing, timeout=timeout).stdout.split()).intersection(names))
 
 
-def _sizes(sandbox: Sandbox, packages: Sequence[str], timeout: int) -> dict[str, int]:
+def _files(sandbox: Sandbox, packages: Sequence[str], timeout: int) -> dict[str, dpkg.File]:
     """What apt would download. Nothing if it can't tell, and the installation then says why."""
-    listed = sandbox.run([*_INSTALL, "--print-uris", "--", *packages], timeout=timeout).stdout
-    return {name: int(size) for name, size in re.findall(r"(?m)^'.*' ([^_ ]+)_\S+ (\d+)", listed)}
+    argv = [*_INSTALL, "--print-uris", "--option=Acquire::ForceHash=SHA256", "--", *packages]
+    found = _URI.findall(sandbox.run(argv, timeout=timeout).stdout)
+    return {name: dpkg.File(unquote(path), int(size), sha256) for path, name, size, sha256 in found}
 
 
 def _blame(failure: StepFailed) -> ForkyardError | None:

@@ -4,22 +4,34 @@ import errno
 import io
 import tarfile
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from forkyard import progress
 from forkyard.errors import HostError, InputError
 from forkyard.host import debian
 from forkyard.host.downloads import Refused
-from forkyard.images import base_origin, bootstrap, dpkg, registry
+from forkyard.images import base_origin, bootstrap, dpkg
 from forkyard.images.base_origin import FromImage, FromMirror
 from forkyard.images.failure import StepFailed
 from forkyard.linux import SCRATCH
+from forkyard.oci import registry
+from forkyard.oci.documents import Platform
+from forkyard.oci.references import Reference
+from forkyard.recipes.recipe import Package
 from forkyard.sandbox.inputs import Mount
 from forkyard.sandbox.sandbox import Options, Sandbox
-from forkyard.store.environment import Environment
+from forkyard.store.cache import Made
+from forkyard.store.environment import Environment, Product
 from forkyard.store.store import Store
 from forkyard.store.workspace import Workspace
 
+IMAGE = "image"
+"""The kind of the package that stands for the image which a base was made of."""
+
+_IMAGE_REMEDY = (
+    "Check the network and FORKYARD_BASE_IMAGE, or name a mirror in FORKYARD_DEBIAN_MIRROR."
+)
 _VARIABLES = {"PATH": dpkg.PATH, "HOME": "/root", "LANG": "C.UTF-8"}
 _FOLDERS = {"proc": 0o555, "sys": 0o555, "dev": 0o755, "tmp": 0o1777, "root": 0o700}
 _DAEMON_POLICY = "/usr/sbin/policy-rc.d"
@@ -63,41 +75,37 @@ def make_base(store: Store, workspace: Workspace) -> Environment:
     with tempfile.TemporaryDirectory(dir=workspace.path) as scratch:
         try:
             if isinstance(origin, FromMirror):
-                return _from_mirror(store, workspace, origin, Path(scratch))
-            return _from_image(store, workspace, origin, Path(scratch))
+                return base_of(*_from_mirror(workspace, origin, Path(scratch)))
+            return base_of(*from_image(workspace, origin, Path(scratch)))
         except StepFailed as failure:
             raise HostError(failure.cause, "Run `forkyard doctor`.") from failure
 
 
-def _from_mirror(
-    store: Store, workspace: Workspace, origin: FromMirror, scratch: Path
-) -> Environment:
-    progress.step("Making the base, once: downloading Debian 12 from the mirror")
-    try:
-        tars = bootstrap.fetch(origin.mirror, origin.verifier, base_origin.architecture(), scratch)
-    except Refused as error:
-        # A private mirror may carry only the release that its hosts run.
-        if origin.asked_for or error.status != 404:
-            raise
-        image = FromImage(store.settings.base_image, error.cause)
-        return _from_image(store, workspace, image, scratch)
-    progress.step("Making the base, once: installing Debian 12")
-    additions = _FILES | {debian.SOURCES_FILE: _public_sources(origin.mirror)}
-    layer = workspace.unpack([*tars, _write_tar(additions, scratch)])
-    debs = Mount(scratch, bootstrap.PACKAGES, read_only=True)
+def base_of(layer: str, packages: Sequence[Package]) -> Environment:
+    """The base whose files are in a layer."""
+    products = (Product(layer, tuple(packages)),)
+    return Environment(layers=(layer,), variables=dict(_VARIABLES), products=products)
+
+
+def from_packages(workspace: Workspace, folder: Path, sources: str) -> Made:
+    """Install each NAME.deb of a folder. `sources` is the text of apt's file."""
+    store = workspace.store
+    additions = _write_tar(_FILES | {debian.SOURCES_FILE: sources or _NO_SOURCES}, folder)
+    layer = workspace.unpack([*bootstrap.tars(base_origin.architecture(), folder), additions])
+    debs = Mount(folder, bootstrap.PACKAGES, read_only=True)
     with Sandbox(store, Environment(layers=(layer,)), Options(mounts=[debs])) as sandbox:
         script = ["sh", "-ec", bootstrap.INSTALL]
         dpkg.run(sandbox, "Installing Debian", script, store.settings.step_timeout)
-        return _finish(store, workspace, sandbox, scratch)
+        return _finish(workspace, sandbox, folder)
 
 
-def _from_image(
-    store: Store, workspace: Workspace, origin: FromImage, scratch: Path
-) -> Environment:
+def from_image(workspace: Workspace, origin: FromImage, scratch: Path) -> Made:
+    """Its packages include the image itself, with its digest."""
     if origin.obstacle:
         progress.warn(f"{origin.obstacle} The base comes from an image instead.")
     progress.step("Making the base, once: pulling the Debian 12 image")
-    tars = registry.pull(origin.name, base_origin.architecture(), scratch)
+    reference = Reference.parse(origin.name)
+    digest, tars = _pull(reference, scratch)
     progress.detail("Unpacking the image")
     try:
         layer = workspace.unpack([*tars, _write_tar(_FILES, scratch)])
@@ -106,22 +114,46 @@ def _from_image(
             raise
         remedy = "Name an image whose layers are tar files, plain or compressed with gzip."
         raise HostError(f"Can't unpack {origin.name}.", remedy) from error
-    with Sandbox(store, Environment(layers=(layer,))) as sandbox:
+    with Sandbox(workspace.store, Environment(layers=(layer,))) as sandbox:
         if not _is_debian_12(sandbox):
             raise InputError(f"{origin.name} is not Debian 12.", "Correct the base_image setting.")
-        return _finish(store, workspace, sandbox, scratch)
+        layer, packages = _finish(workspace, sandbox, scratch)
+    return layer, [*packages, Package(IMAGE, "debian", "12", digest)]
 
 
-def _finish(store: Store, workspace: Workspace, sandbox: Sandbox, scratch: Path) -> Environment:
-    timeout = store.settings.step_timeout
+def _pull(reference: Reference, folder: Path) -> tuple[str, list[Path]]:
+    try:
+        with registry.connected(reference) as repository:
+            image = repository.image(Platform.native())
+            return image.digest, repository.download(image.layers, folder)
+    except (InputError, HostError) as error:
+        raise HostError(error.cause, _IMAGE_REMEDY) from error
+
+
+def _from_mirror(workspace: Workspace, origin: FromMirror, scratch: Path) -> Made:
+    progress.step("Making the base, once: downloading Debian 12 from the mirror")
+    try:
+        files = bootstrap.fetch(origin.mirror, origin.verifier, base_origin.architecture(), scratch)
+    except Refused as error:
+        # A private mirror may carry only the release that its hosts run.
+        if origin.asked_for or error.status != 404:
+            raise
+        image = FromImage(workspace.store.settings.base_image, error.cause)
+        return from_image(workspace, image, scratch)
+    progress.step("Making the base, once: installing Debian 12")
+    layer, packages = from_packages(workspace, scratch, public_sources(origin.mirror.archives))
+    return layer, dpkg.pinned(packages, files)
+
+
+def _finish(workspace: Workspace, sandbox: Sandbox, scratch: Path) -> Made:
+    timeout = workspace.store.settings.step_timeout
     dpkg.run(sandbox, "Finishing the base", ["sh", "-ec", _FINISH], timeout)
     dpkg.tidy(sandbox, timeout)
-    packages = tuple(sorted(dpkg.installed(sandbox)))
+    packages = sorted(dpkg.installed(sandbox))
     progress.detail("Saving the base")
     dpkg.run(sandbox, "Saving the base", _PACK.split(), timeout)
     (scratch / "root.tar").write_bytes(sandbox.read(_PACKED))
-    layer = workspace.unpack([scratch / "root.tar"])
-    return Environment(layers=(layer,), variables=dict(_VARIABLES), packages=packages)
+    return workspace.unpack([scratch / "root.tar"]), packages
 
 
 def _is_debian_12(sandbox: Sandbox) -> bool:
@@ -131,9 +163,10 @@ def _is_debian_12(sandbox: Sandbox) -> bool:
         return False
 
 
-def _public_sources(mirror: debian.Mirror) -> str:
-    public = all(debian.is_official(archive.url) for archive in mirror.archives)
-    return debian.sources_text(mirror.archives) if public else _NO_SOURCES
+def public_sources(archives: tuple[debian.Archive, ...]) -> str:
+    """The text of apt's file, or none if an address may be a secret."""
+    is_public = all(debian.is_official(archive.url) for archive in archives)
+    return debian.sources_text(archives) if is_public else ""
 
 
 def _write_tar(files: dict[str, str], folder: Path) -> Path:

@@ -1,14 +1,12 @@
 """Chooses where the base comes from: a Debian mirror, or the official image."""
 
-import platform
 from typing import NamedTuple
 
-from forkyard.errors import HostError, InputError
+from forkyard.errors import InputError
 from forkyard.host import debian
 from forkyard.host.settings import Settings
 from forkyard.images.signatures import CannotVerify, Verifier
-
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+from forkyard.oci.documents import Platform
 
 
 class FromMirror(NamedTuple):
@@ -47,7 +45,4 @@ def choose(settings: Settings) -> FromMirror | FromImage:
 
 def architecture() -> str:
     """This machine's, by the name that Debian and OCI share."""
-    machine = platform.machine()
-    if machine not in _ARCHITECTURES:
-        raise HostError(f"forkyard can't run on {machine}.", "Use an x86-64 or arm64 machine.")
-    return _ARCHITECTURES[machine]
+    return Platform.native().architecture

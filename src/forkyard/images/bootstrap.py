@@ -8,6 +8,7 @@ from debian.arfile import ArFile
 from forkyard.host.debian import Mirror
 from forkyard.images import sizes
 from forkyard.images.debian_archive import Catalogue
+from forkyard.images.dpkg import File
 from forkyard.images.signatures import Verifier
 
 PACKAGES = "/dev/forkyard/debs"
@@ -32,15 +33,24 @@ _WANTED = ("apt", "ca-certificates", "tzdata")
 _MERGED = {"amd64": ("bin", "sbin", "lib", "lib64"), "arm64": ("bin", "sbin", "lib")}
 
 
-def fetch(mirror: Mirror, verifier: Verifier, architecture: str, folder: Path) -> list[Path]:
-    """Download the packages into a folder. Returns tars of enough files to run INSTALL."""
+def fetch(mirror: Mirror, verifier: Verifier, architecture: str, folder: Path) -> dict[str, File]:
+    """Download the packages into a folder, each as NAME.deb."""
     catalogue = Catalogue(mirror, verifier, architecture, folder)
     essential = catalogue.closure([*catalogue.essential(), *_BESIDE_ESSENTIAL])
     debs = catalogue.closure([*essential, *_WANTED])
-    sizes.announce("Debian", {name: int(deb.fields["Size"]) for name, deb in debs.items()})
+    files = {
+        name: File(deb.fields["Filename"], int(deb.fields["Size"]), deb.fields["SHA256"])
+        for name, deb in debs.items()
+    }
+    sizes.announce("Debian", {name: file.size for name, file in files.items()})
     catalogue.download(debs, folder)
+    return files
+
+
+def tars(architecture: str, folder: Path) -> list[Path]:
+    """The files of the packages in a folder, which are enough to run INSTALL."""
     skeleton = _merged_usr(_MERGED[architecture], folder / "skeleton.tar")
-    return [skeleton, *(_files_of(folder / f"{name}.deb") for name in essential)]
+    return [skeleton, *map(_files_of, sorted(folder.glob("*.deb")))]
 
 
 def _merged_usr(names: tuple[str, ...], path: Path) -> Path:

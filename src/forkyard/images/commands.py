@@ -15,10 +15,14 @@ _NO_SPACE = os.strerror(errno.ENOSPC)
 
 
 def check(
-    box: Sandbox, title: str, argv: Sequence[str], variables: Mapping[str, str] | None = None
+    box: Sandbox,
+    title: str,
+    argv: Sequence[str],
+    variables: Mapping[str, str] | None = None,
+    gist: Callable[[str], str] | None = None,
 ) -> str:
     """Run a command with progress shown, and return its stdout. Raises StepFailed if it fails."""
-    return _check(box, title, box.command(argv, variables=variables), _last_error)
+    return _check(box, title, box.command(argv, variables=variables), gist or _last_error)
 
 
 def script(box: Sandbox, title: str, text: str, directory: str | None) -> str:

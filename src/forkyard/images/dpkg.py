@@ -1,6 +1,11 @@
 """What every run of dpkg or apt in a sandbox shares: variables, progress, tidying, the result."""
 
 import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from forkyard import progress
 from forkyard.images.failure import StepFailed
@@ -13,11 +18,30 @@ PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _VARIABLES = {"PATH": PATH, "DEBIAN_FRONTEND": "noninteractive", "LC_ALL": "C.UTF-8"}
 
 # The lists' names and the logs hold the mirror's address.
-_TIDY = """
+TIDY = """
 find /var/lib/apt /var/cache/apt /var/log/apt -type f ! -name extended_states -delete
 rm -f /var/log/dpkg.log /var/log/alternatives.log /var/lib/dpkg/*-old /var/cache/debconf/*-old
 """
 _LIST = ["dpkg-query", "--show", "--showformat", "${db:Status-Status} ${Package} ${Version}\n"]
+
+
+class File(NamedTuple):
+    """A package's, in its archive."""
+
+    path: str
+    size: int
+    sha256: str
+
+
+def pinned(packages: Iterable[Package], files: Mapping[str, File]) -> list[Package]:
+    """The packages with their files, which are given by name, and which the archive has today."""
+    today = f"{datetime.now(UTC):%F}"
+    return [
+        replace(each, hash=f"sha256:{file.sha256}", file=file.path, origin=today)
+        if (file := files.get(each.name))
+        else each
+        for each in sorted(packages)
+    ]
 
 
 def run(sandbox: Sandbox, title: str, command: list[str], timeout: int) -> None:
@@ -34,7 +58,7 @@ def run(sandbox: Sandbox, title: str, command: list[str], timeout: int) -> None:
 
 def tidy(sandbox: Sandbox, timeout: int) -> None:
     """Remove package lists, caches and logs."""
-    run(sandbox, "Tidying after apt", ["sh", "-ec", _TIDY], timeout)
+    run(sandbox, "Tidying after apt", ["sh", "-ec", TIDY], timeout)
 
 
 def installed(sandbox: Sandbox) -> set[Package]:

@@ -1,14 +1,11 @@
 """Executes steps. Each gives at most one layer, which is cached, so going back costs nothing."""
 
-import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import msgspec
 from msgspec.structs import replace
 
-from forkyard import progress
 from forkyard.host import mirrors, pypi
 from forkyard.host.settings import Settings
 from forkyard.host.urls import redact
@@ -29,20 +26,11 @@ from forkyard.recipes.recipe import (
 )
 from forkyard.sandbox.sandbox import Sandbox
 from forkyard.sources.source import Source
-from forkyard.store.environment import Environment
+from forkyard.store.cache import Made, cache_key, cached
+from forkyard.store.environment import Environment, Product
 from forkyard.store.workspace import Workspace
 
-_REVISION = 1
-"""Part of every cache key. Raise it when a step or a repair rule would now give another
-result."""
-
-_Making = Apt | Toolchain | PythonPackages | Install | Run
-_Made = tuple[str, list[Package]]
-
-
-def cache_key(*inputs: object) -> str:
-    """The key under which what was made from these inputs is remembered."""
-    return hashlib.sha256(msgspec.json.encode((_REVISION, inputs), order="sorted")).hexdigest()
+Making = Apt | Toolchain | PythonPackages | Install | Run
 
 
 def stage(workspace: Workspace, source: Source) -> Path:
@@ -67,9 +55,11 @@ class Executor:
             self._pristine = self._pristine or before
         match step:
             case Variables():
-                self.environment = replace(before, variables=_updated(before.variables, step))
+                self.environment = _noted(
+                    replace(before, variables=updated(before.variables, step))
+                )
             case Serve():
-                self.environment = serving.declare(self._workspace.store, before, step)
+                self.environment = _noted(serving.declare(self._workspace.store, before, step))
             case Checkout():
                 self._add(_source_layer(self._workspace, self._source), [])
                 self.environment = replace(self.environment, directory=TESTBED)
@@ -92,7 +82,7 @@ class Executor:
         workspace, store = self._workspace, self._workspace.store
         key = cache_key(self.environment.layers, pattern)
         if (made := store.index.step(key)) and workspace.pin([made[0]]):
-            self._add(*made)
+            self._cover(made[0])
             pattern = ""
         if not pattern:
             with serving.start(store, self.environment) as box:
@@ -102,16 +92,21 @@ class Executor:
             yield box
             layer = box.seal(workspace, mtime=MTIME, only=pattern)
         store.index.add_step(key, layer, [])
-        self._add(layer, [])
+        self._cover(layer)
 
-    def _made(self, step: _Making, under: Environment) -> _Made:
-        store, under = self._workspace.store, replace(under, services=())
+    def _made(self, step: Making, under: Environment) -> Made:
+        under, origin = replace(under, services=()), _origin(step, self._workspace.store.settings)
+        return self._cached(step, under, redact(origin), lambda: self._make(step, under))
+
+    def _cached(
+        self, step: Making, under: Environment, origin: object, make: Callable[[], Made]
+    ) -> Made:
         # With one id, owners are not kept, and a layer that has them can't be written over.
-        single, origin = store.ids == "single", redact(_origin(step, store.settings))
+        single = self._workspace.store.ids == "single"
         key = (single, under.layers, under.directory, under.variables, step, origin)
-        return _cached(self._workspace, key, step.title, lambda: self._make(step, under))
+        return cached(self._workspace, key, step.title, make)
 
-    def _make(self, step: _Making, under: Environment) -> _Made:
+    def _make(self, step: Making, under: Environment) -> Made:
         workspace, store = self._workspace, self._workspace.store
         # These are imported late, since a rebuild that finds every step cached needs none of them.
         match step:
@@ -138,20 +133,24 @@ class Executor:
                     commands.script(box, step.title, step.command, step.directory)
                     return box.seal(workspace, mtime=None if step.keeps_times else MTIME), []
 
+    def _cover(self, layer: str) -> None:
+        layers = self._workspace.stack(self.environment.layers, layer)
+        self.environment = replace(self.environment, layers=layers)
+
     def _add(self, layer: str, packages: list[Package]) -> None:
         self.environment = self._stacked(self.environment, layer, packages)
 
     def _stacked(self, under: Environment, layer: str, packages: list[Package]) -> Environment:
-        new = {(package.kind, package.name) for package in packages}
-        kept = (package for package in under.packages if (package.kind, package.name) not in new)
-        return replace(
-            under,
-            layers=self._workspace.stack(under.layers, layer),
-            packages=tuple(sorted({*kept, *packages})),
-        )
+        stacked = replace(under, layers=self._workspace.stack(under.layers, layer))
+        return _noted(stacked, layer, packages)
 
 
-def _updated(variables: dict[str, str], step: Variables) -> dict[str, str]:
+def _noted(under: Environment, layer: str = "", packages: Sequence[Package] = ()) -> Environment:
+    return replace(under, products=(*under.products, Product(layer, tuple(packages))))
+
+
+def updated(variables: dict[str, str], step: Variables) -> dict[str, str]:
+    """The variables after a step."""
     variables = variables | step.values
     if step.path:
         variables["PATH"] = ":".join(dict.fromkeys((*step.path, *variables["PATH"].split(":"))))
@@ -173,21 +172,9 @@ def _origin(step: Step, settings: Settings) -> str:
 
 
 def _source_layer(workspace: Workspace, source: Source) -> str:
-    def make() -> _Made:
+    def make() -> Made:
         root = workspace.new_path()
         source.stage(root / TESTBED.lstrip("/"))
         return workspace.seal(root), []
 
-    return _cached(workspace, source.digest, f"Reading {source.reference}", make)[0]
-
-
-def _cached(workspace: Workspace, inputs: object, title: str, make: Callable[[], _Made]) -> _Made:
-    store = workspace.store
-    key = cache_key(inputs)
-    with store.exclusively(key, title):
-        made = store.index.step(key)
-        if made is None or not workspace.pin([made[0]]):
-            progress.step(title)
-            made = make()
-            store.index.add_step(key, *made)
-        return made
+    return cached(workspace, source.digest, f"Reading {source.reference}", make)[0]

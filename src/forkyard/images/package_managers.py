@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from forkyard.host import mirrors
 from forkyard.host.connect import connect
 from forkyard.host.settings import Settings
-from forkyard.images import clients, commands
+from forkyard.images import clients, commands, lock_files, python_indexes
 from forkyard.images.access import Access, access
 from forkyard.images.registry_relay import Relay
 from forkyard.network import host
@@ -26,26 +26,28 @@ def install(workspace: Workspace, under: Environment, step: Install) -> tuple[st
     store = workspace.store
     with ExitStack() as stack:
         network = stack.enter_context(access(store.settings))
-        relays = _publish(store.settings, network, step, stack)
-        authorities = b"".join(host.authorities()[0].values())
-        lent = clients.configure(relays, network.proxy, authorities)
+        relays = publish(store.settings, network, step.as_of, stack)
+        lent = clients.configure(relays, network.proxy, host.certificates())
+        lent.variables |= python_indexes.variables(store.settings, network, stack)
         options = Options(network, variables=lent.variables, files=lent.files)
         box = stack.enter_context(Sandbox(store, under, options))
-        commands.script(box, step.title, step.command, step.directory)
-        packages = _packages(box, step)
+        box.user = step.user
+        with lock_files.following(box, step, relays):
+            commands.script(box, step.title, step.command, step.directory)
+            packages = _packages(box, step)
         # Download caches and logs go there, and they name the mirror.
         box.run(["find", "/tmp", "-mindepth", "1", "-delete"])
         return box.seal(workspace, mtime=None if step.keeps_times else MTIME), packages
 
 
-def _publish(
-    settings: Settings, network: Access, step: Install, stack: ExitStack
+def publish(
+    settings: Settings, network: Access, as_of: datetime | None, stack: ExitStack
 ) -> dict[str, str]:
-    """A relay's URL for each mirror."""
+    """A relay's URL for each of the user's mirrors, until the stack unwinds."""
     if not (configured := mirrors.configured(settings)):
         return {}
     client, urls = stack.enter_context(closing(connect())), {}
-    day = f"{step.as_of or datetime.now(UTC):%Y-%m-%d}"
+    day = f"{as_of or datetime.now(UTC):%Y-%m-%d}"
     for name, mirror in configured.items():
         relay = Relay(client, mirror._replace(url=mirror.url.replace("{date}", day)))
         urls[name] = relay.url = network.publish(name.replace("_", "-"), relay.get)
@@ -55,4 +57,5 @@ def _publish(
 def _packages(box: Sandbox, step: Install) -> list[Package]:
     command = box.command(step.listing or "true", directory=step.directory)
     rows = map(str.split, box.run(command, timeout=_LISTING_SECONDS).stdout.splitlines())
-    return [Package(step.kind, *row) for row in rows if len(row) == 2 and row[1].isprintable()]
+    sound = (row for row in rows if len(row) in (2, 3) and "".join(row).isprintable())
+    return sorted({Package(step.kind, *row) for row in sound})

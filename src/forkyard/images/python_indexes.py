@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
+from urllib.parse import urlsplit
 
 from forkyard.errors import HostError
 from forkyard.host import pypi
@@ -53,6 +54,17 @@ def _users(
             yield [f"{network.publish(_name('index', repr(configured)), site)}simple/"]
     else:
         yield list(configured.urls or [pypi.public_index()])
+
+
+def variables(settings: Settings, network: Access, stack: contextlib.ExitStack) -> dict[str, str]:
+    """What tells a script's own pip or uv of the user's indexes, until the stack unwinds."""
+    if not pypi.indexes(settings).urls:
+        return {}
+    from forkyard.images.index_relay import relay
+
+    url = f"{network.publish('python', stack.enter_context(relay(settings)))}simple/"
+    trusted = urlsplit(url).hostname or ""
+    return {"PIP_INDEX_URL": url, "PIP_TRUSTED_HOST": trusted, "UV_DEFAULT_INDEX": url}
 
 
 def _name(kind: str, origin: str) -> str:

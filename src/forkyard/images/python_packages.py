@@ -9,15 +9,13 @@ stopped, and begun again once the cache has that too.
 import contextlib
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.resources import files
 from urllib.parse import quote, urlsplit
 
-from packaging.utils import canonicalize_name
-
 from forkyard import progress
 from forkyard.errors import HostError
-from forkyard.images import commands, python_torch
+from forkyard.images import commands, python_installed, python_torch
 from forkyard.images.access import Blocked, access
 from forkyard.images.failure import StepFailed
 from forkyard.images.python_indexes import lacks_dates, needs_pip, raise_if_unreachable, reach
@@ -28,7 +26,6 @@ from forkyard.images.stand_ins import standing_in
 from forkyard.linux import SCRATCH
 from forkyard.recipes.recipe import (
     MTIME,
-    PYTHON_PREFIX,
     TESTBED,
     Package,
     PythonPackages,
@@ -88,6 +85,7 @@ class _Installation:
         installed = {package.name for package in environment.packages if package.kind == "python"}
         self._wanted = foreseen(step, installed)
         self._restarts = 0
+        self._plan = Plan()
         self._relayed = False
         self._cpu_torch: bool | None = None
         """None until PyTorch turns up, so that other builds pay nothing for its relay."""
@@ -133,7 +131,7 @@ class _Installation:
                 _install(box, step, indexes)
                 # uv never deletes its locks.
                 box.run(["find", "/tmp", "-maxdepth", "1", "-name", "uv-*.lock", "-delete"])
-                packages = _installed(box, step)
+                packages = python_installed.packages(box, step, self._plan)
                 box.borrow(cache, UNPACKED)
                 return box.seal(self._workspace, mtime=MTIME), packages
 
@@ -148,6 +146,8 @@ class _Installation:
 
     def _review(self, plan: Plan) -> None:
         self._look_for_torch(plan)
+        if plan.releases:
+            self._plan = plan
         large = min(_WORTH_RESTARTING, self._store.settings.max_download or _WORTH_RESTARTING)
         if plan.begun > large and self._restarts < _MAX_RESTARTS:
             raise _Unforeseen(plan.pins)
@@ -172,8 +172,7 @@ def _install(box: UvSandbox, step: PythonPackages, indexes: list[str]) -> None:
     if not needs_pip(step):
         argv += box.listing("install", "--overrides", step.overrides)
         argv += box.building_with(step.for_builds)
-    for project in step.projects:
-        argv += ["--editable"] * (project.link == "backend") + [_specify(project)]
+    argv += naming(step.projects)
     with standing_in(box, step.stand_ins), _linking(box, step):
         try:
             commands.check(box, "Installing the Python packages", argv, _variables(step, indexes))
@@ -186,7 +185,7 @@ def _install(box: UvSandbox, step: PythonPackages, indexes: list[str]) -> None:
 @contextlib.contextmanager
 def _linking(box: Sandbox, step: PythonPackages) -> Iterator[None]:
     """Point the wheels that the block installs at their source, and drop their build folders."""
-    builds = [f"{_folder(project)}/build" for project in step.projects if project.link == "wheel"]
+    builds = [f"{folder_of(project)}/build" for project in step.projects if project.link == "wheel"]
     new = [folder for folder in builds if box.run(["test", "-e", folder]).exit_code]
     yield
     if builds:
@@ -196,10 +195,14 @@ def _linking(box: Sandbox, step: PythonPackages) -> Iterator[None]:
         box.run(["rm", "-rf", *new])
 
 
+def version_variables(step: PythonPackages) -> dict[str, str]:
+    """What tells a backend the version that it can't get from git."""
+    version = next((project.version for project in step.projects if project.version), None)
+    return dict.fromkeys(_VERSION_VARIABLES, version) if version else {}
+
+
 def _variables(step: PythonPackages, indexes: list[str]) -> dict[str, str]:
-    variables = {}
-    if version := next((project.version for project in step.projects if project.version), None):
-        variables = dict.fromkeys(_VERSION_VARIABLES, version)
+    variables = version_variables(step)
     if needs_pip(step):
         # setuptools fetches setup_requires with a pip of its own, which must see the same index.
         variables["PIP_INDEX_URL"] = indexes[0]
@@ -212,18 +215,18 @@ def _pip(indexes: list[str]) -> list[str]:
     return [PYTHON, "-m", "pip", "install", *options, f"--index-url={indexes[0]}"]
 
 
-def _folder(project: PythonProject) -> str:
+def folder_of(project: PythonProject) -> str:
+    """Where it is in a sandbox."""
     return posixpath.normpath(posixpath.join(TESTBED, project.path))
 
 
+def naming(projects: Sequence[PythonProject]) -> list[str]:
+    """The arguments by which an installer takes projects from the source."""
+    return [
+        word for p in projects for word in ["--editable"] * (p.link == "backend") + [_specify(p)]
+    ]
+
+
 def _specify(project: PythonProject) -> str:
-    path, extras = _folder(project), f"[{','.join(project.extras)}]" if project.extras else ""
+    path, extras = folder_of(project), f"[{','.join(project.extras)}]" if project.extras else ""
     return f"{project.name}{extras} @ file://{quote(path)}" if project.name else path + extras
-
-
-def _installed(box: Sandbox, step: PythonPackages) -> list[Package]:
-    site = f"{PYTHON_PREFIX}/lib/python{'.'.join(step.python.split('.')[:2])}/site-packages"
-    found = re.findall(
-        r"(?m)^([\w.]+)-([^-\n]+)(?:-py.*)?\.(?:dist|egg)-info$", box.run(["ls", site]).stdout
-    )
-    return [Package("python", canonicalize_name(name), at) for name, at in found]

@@ -1,6 +1,7 @@
 """What uv is about to install, read from its log between resolving and downloading."""
 
 import re
+from collections.abc import Iterable
 
 from packaging.utils import canonicalize_name
 
@@ -18,8 +19,9 @@ _BEGUN = re.compile(r"(?ma)^Downloading (\S+) \((\d+(?:\.\d+)?)([KMG])iB\)$")
 class Plan:
     """The index's packages that uv has named so far. A build script can add to them at will."""
 
-    def __init__(self, log: str = "") -> None:
-        self.names: set[str] = set()
+    def __init__(self, log: str = "", releases: Iterable[tuple[str, str]] = ()) -> None:
+        self.releases = set(releases)
+        """Each name and version, those for the builds of others too."""
         self.uncached: dict[str, str] = {}
         """Versions, by name."""
         self.begun = 0
@@ -29,12 +31,16 @@ class Plan:
     def read(self, lines: str) -> None:
         """Take in more whole lines."""
         for uncached, name, version in _PLANNED.findall(lines):
-            self.names.add(canonicalize_name(name))
+            self.releases.add((canonicalize_name(name), version))
             if uncached:
                 self.uncached[canonicalize_name(name)] = version
         for name, number, unit in _BEGUN.findall(lines):
             if name in self.uncached:
                 self.begun += int(float(number[:12]) * 1024 ** " KMG".index(unit))
+
+    @property
+    def names(self) -> set[str]:
+        return {name for name, _ in self.releases}
 
     @property
     def pins(self) -> list[str]:

@@ -98,10 +98,15 @@ class UvSandbox(Sandbox):
         """The option that adds requirements to the builds of packages, given by name."""
         if not extra:
             return []
-        table = "".join(f"{json.dumps(name)} = {json.dumps(extra[name])}\n" for name in extra)
         path = f"{SCRATCH}/uv-builds.toml"
-        self.write(path, self.read(_CONFIG) + f"[extra-build-dependencies]\n{table}".encode())
+        self.write(path, self.read(_CONFIG) + build_table(extra))
         return ["--config-file", path]
+
+
+def build_table(extra: Mapping[str, Sequence[str]]) -> bytes:
+    """The part of a uv.toml that adds requirements to the builds of packages."""
+    table = "".join(f"{json.dumps(name)} = {json.dumps(extra[name])}\n" for name in extra)
+    return f"[extra-build-dependencies]\n{table}".encode()
 
 
 def uv_pip(verb: str, step: PythonPackages) -> list[str]:

@@ -12,19 +12,25 @@ from forkyard.sandbox.sandbox import Sandbox
 def standing_in(box: Sandbox, texts: Mapping[str, str]) -> Iterator[None]:
     """Put texts at paths under /testbed, and put back what was there if the block succeeds."""
     files = {posixpath.join(TESTBED, path): text for path, text in texts.items()}
-    originals = {path: _content(box, path) for path in files}
+    originals = {path: content_of(box, path) for path in files}
     for path, text in files.items():
         box.write(path, text.encode())
     yield
     for path, original in originals.items():
-        if original is None:
-            box.run(["rm", "-f", path])
-            box.run(["rmdir", "--parents", posixpath.dirname(path)])
-        else:
-            box.write(path, original)
+        restore(box, path, original)
 
 
-def _content(box: Sandbox, path: str) -> bytes | None:
+def restore(box: Sandbox, path: str, original: bytes | None) -> None:
+    """Put back a file's content. With none, remove it, and the folders that this empties."""
+    if original is None:
+        box.run(box.command(["rm", "-f", path], user="0"))
+        box.run(box.command(["rmdir", "--parents", posixpath.dirname(path)], user="0"))
+    else:
+        box.write(path, original)
+
+
+def content_of(box: Sandbox, path: str) -> bytes | None:
+    """None if there is no such file."""
     try:
         return box.read(path)
     except FileNotFoundError:

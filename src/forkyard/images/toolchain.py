@@ -3,8 +3,10 @@
 import asyncio
 import os
 import shutil
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -12,10 +14,12 @@ import rattler
 from rattler import exceptions
 from rattler.networking import AuthenticationMiddleware, RetryMiddleware
 
+from forkyard import progress
 from forkyard.errors import HostError, InputError
 from forkyard.host.urls import redact
 from forkyard.images import sizes
 from forkyard.recipes.recipe import MTIME, Package, Toolchain
+from forkyard.store.cache import Made
 from forkyard.store.store import Store
 from forkyard.store.workspace import Workspace
 
@@ -24,13 +28,28 @@ _SYSTEM = {"__unix": "0", "__linux": "5.12", "__glibc": "2.36"}
 _MOST_TRIED = 2
 _SUBDIRS = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}
 
+_Chooser = Callable[[rattler.Client], Awaitable[list[rattler.RepoDataRecord]]]
 
-def install(store: Store, workspace: Workspace, step: Toolchain) -> tuple[str, list[Package]]:
+
+def install(store: Store, workspace: Workspace, step: Toolchain) -> Made:
     """A layer that holds the step's prefix. No package's scripts are run."""
-    root = workspace.new_path()
+    return _layer(workspace, step, partial(_resolve, store, step))
+
+
+def install_files(workspace: Workspace, step: Toolchain, files: Sequence[Path]) -> str:
+    """The same, of packages that came from the user's channel, under their own names."""
+
+    async def read(_: rattler.Client) -> list[rattler.RepoDataRecord]:
+        return [await rattler.RepoDataRecord.from_package_archive(file) for file in files]
+
+    return _layer(workspace, step, read)[0]
+
+
+def _layer(workspace: Workspace, step: Toolchain, choose: _Chooser) -> Made:
+    store, root = workspace.store, workspace.new_path()
     prefix = root / step.prefix.lstrip("/")
     try:
-        records = asyncio.run(_install(store, step, prefix))
+        records = asyncio.run(_install(store, step, choose, prefix))
     except exceptions.SolverError as error:
         raise InputError(
             f"{redact(store.settings.conda_channel)} has no {', '.join(step.wanted)}.",
@@ -44,14 +63,20 @@ def install(store: Store, workspace: Workspace, step: Toolchain) -> tuple[str, l
     # Rust's manuals alone are 40,000 files.
     shutil.rmtree(prefix / "share/doc", ignore_errors=True)
     _drop_host_traces(root, prefix)
-    packages = [Package("conda", r.name.normalized, str(r.version)) for r in records]
     # rattler links files from its cache. The copy gives the layer files of its own.
-    return workspace.copy(root, mtime=MTIME), packages
+    return workspace.copy(root, mtime=MTIME), sorted(map(_package, records))
 
 
-async def _install(store: Store, step: Toolchain, prefix: Path) -> list[rattler.RepoDataRecord]:
+def _package(record: rattler.RepoDataRecord) -> Package:
+    digest = f"sha256:{record.sha256.hex()}" if record.sha256 else ""
+    file = f"{record.subdir}/{record.file_name}"
+    return Package("conda", record.name.normalized, str(record.version), digest, file)
+
+
+async def _resolve(
+    store: Store, step: Toolchain, client: rattler.Client
+) -> list[rattler.RepoDataRecord]:
     cache = store.cache("conda")
-    client = rattler.Client([AuthenticationMiddleware(), RetryMiddleware()])
     channel = _Channel(
         store.settings.conda_channel, rattler.Gateway(cache / "index", client=client)
     )
@@ -60,13 +85,25 @@ async def _install(store: Store, step: Toolchain, prefix: Path) -> list[rattler.
         for record in await channel.resolve(step)
         if not any(fnmatchcase(record.name.normalized, pattern) for pattern in step.without)
     ]
+    for record in records:
+        series = step.near.get(name := record.name.normalized)
+        if series and not f"{record.version}.".startswith(f"{series}."):
+            progress.step(f"Taking {name} {record.version}, the nearest to {series} that there is")
     lacking = [r for r in records if not _is_cached(r, cache / "packages")]
     sizes.admit(store.settings, "conda", {r.name.normalized: r.size or 0 for r in lacking})
+    return records
+
+
+async def _install(
+    store: Store, step: Toolchain, choose: _Chooser, prefix: Path
+) -> list[rattler.RepoDataRecord]:
+    client = rattler.Client([AuthenticationMiddleware(), RetryMiddleware()])
+    records = await choose(client)
     await rattler.install(
         records,
         prefix,
-        cache_dir=cache / "packages",
-        platform=channel.subdir,
+        cache_dir=store.cache("conda") / "packages",
+        platform=_subdir(),
         execute_link_scripts=False,
         show_progress=False,
         client=client,
@@ -75,9 +112,13 @@ async def _install(store: Store, step: Toolchain, prefix: Path) -> list[rattler.
     return records
 
 
+def _subdir() -> rattler.Subdir:
+    return rattler.Subdir(_SUBDIRS[os.uname().machine])
+
+
 class _Channel:
     def __init__(self, url: str, gateway: rattler.Gateway) -> None:
-        self.subdir = rattler.Subdir(_SUBDIRS[os.uname().machine])
+        self.subdir = _subdir()
         self._url, self._gateway = url, gateway
 
     async def resolve(self, step: Toolchain) -> list[rattler.RepoDataRecord]:

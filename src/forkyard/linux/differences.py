@@ -16,6 +16,15 @@ def between(layers: list[str], below: list[str]) -> list[tuple[str, str]]:
     return found
 
 
+def across(old: list[str], new: list[str]) -> list[tuple[str, str]]:
+    """The same, from one whole stack to another."""
+    found: list[tuple[str, str]] = []
+    with Folder.root(new) as top, Folder.root(old) as bottom:
+        top.opaque = True
+        _compare(top, bottom, "", found)
+    return found
+
+
 def _compare(top: Folder, below: Folder, folder: str, found: list[tuple[str, str]]) -> None:
     for name in top.names_over(below):
         new, old, path = top.find(name), below.find(name), f"{folder}/{name}"
@@ -44,7 +53,7 @@ def _same(old: Entry, new: Entry) -> bool:
         return old.target() == new.target()
     if old.kind != stat.S_IFREG:
         return True
-    return was.st_size == now.st_size and _same_file(old, new)
+    return os.path.samestat(was, now) or (was.st_size == now.st_size and _same_file(old, new))
 
 
 def _same_file(old: Entry, new: Entry) -> bool:

@@ -24,6 +24,9 @@ NAMESPACES = ("user", "cgroup", "ipc", "uts", "net", "pid", "mnt")
 """In the order in which they can be joined."""
 _DAY = 86_400
 
+_Files = dict[str, tuple[bytes, int, int, int]]
+_Root = tuple[str, list[str], str, list[tuple[str, str, str]], _Files]
+
 
 def main(control: wire.Socket, *, own_network: bool, filter_program: bytes) -> None:
     """Serve requests until the control socket closes."""
@@ -59,12 +62,17 @@ def lower_limits(limits: dict[str, int]) -> None:
                 resource.setrlimit(kind, (most, most))
 
 
-def give_up_privileges(filter_program: bytes) -> None:
-    """Become no more than a command, and unreadable to commands."""
+def give_up_privileges(filter_program: bytes, *, setuid: bool = False) -> None:
+    """Become no more than a command, and unreadable to commands.
+
+    With `setuid`, a program's file can still make a command the sandbox's root.
+    """
     syscalls.try_to_leave_groups()
     syscalls.prctl(syscalls.PR_SET_DUMPABLE, 0)
+    syscalls.set_seccomp(filter_program)  # This takes CAP_SYS_ADMIN, or else no_new_privs.
     syscalls.limit_capabilities(CAPABILITIES)
-    syscalls.set_seccomp(filter_program)
+    if not setuid:
+        syscalls.prctl(syscalls.PR_SET_NO_NEW_PRIVS, 1)
 
 
 class _Init:
@@ -136,7 +144,7 @@ class _Init:
         self,
         channel: wire.Socket,
         fds: list[int],
-        root: tuple[str, list[str], str, list[tuple[str, str, str]], dict[str, bytes]],
+        root: _Root,
         hostname: str,
         limits: dict[str, int],
     ) -> None:
@@ -149,7 +157,7 @@ class _Init:
         _socket.sethostname(hostname)
         made = rootfs.enter(self._mounts, *root)
         self._limit(limits)
-        give_up_privileges(self._filter_program)
+        give_up_privileges(self._filter_program, setuid="setuid" in limits)
         fds.append(os.open(SCRATCH, os.O_DIRECTORY))
         wire.reply(channel, data="\0".join(made).encode("utf-8", "surrogateescape"), fds=fds)
 

@@ -67,6 +67,15 @@ def keep_only(root: str, pattern: str) -> None:
                 clear(path)
 
 
+def make_folder(path: str, owner: tuple[int, int], mode: int) -> None:
+    """See that there is a folder, and give it an owner and a mode."""
+    if os.path.islink(path) or not os.path.isdir(path):
+        clear(path)
+        os.mkdir(path)
+    os.chown(path, *owner)
+    os.chmod(path, mode)
+
+
 def remove(path: str) -> None:
     """Remove a tree, however deep it is and whoever owns it."""
     done = subprocess.run(["rm", "-rf", "--", path], capture_output=True, text=True)

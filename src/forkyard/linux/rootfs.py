@@ -49,13 +49,13 @@ def enter(
     layers: list[str],
     folder: str,
     mounts: list[tuple[str, str, str]],
-    files: dict[str, bytes],
+    files: dict[str, tuple[bytes, int, int, int]],
 ) -> list[str]:
     """Make the layers (lowest first) this process's root, with changes going to `folder`/upper.
 
     `folder` and the layers are relative to `layers_folder`. `mounts` are (source, path inside,
-    access), and `files` appear read-only without being written to any layer. Returns the paths
-    that had to be made to mount them on.
+    access). `files`, each with its mode, user and group, appear read-only without being written to
+    any layer. Returns the paths that had to be made to mount them on.
     """
     # What comes from the host is picked up first and put down after the pivot, so that no link in
     # a layer is ever resolved on the host.
@@ -64,15 +64,14 @@ def enter(
         (_pick_up(source, access, f"{folder}/{MOUNT}{number}"), inside)
         for number, (source, inside, access) in enumerate(mounts)
     ]
-    _mount_overlay(layers, folder)
+    mount_overlay(layers, folder)
     os.chdir(folder)
     syscalls.become_root_folder()
-    for path in ("/dev", "/sys"):
-        _attach(prepared[path], path)
-    trees += [(_hold(number, files[inside]), inside) for number, inside in enumerate(files)]
-    made = [path for tree, inside in trees for path in _attach(tree, inside)]
+    made = [path for place in ("/dev", "/sys") for path in _attach(prepared[place], place)]
+    trees += [(_hold(number, *files[inside]), inside) for number, inside in enumerate(files)]
+    made += [path for tree, inside in trees for path in _attach(tree, inside)]
     # Last, so that its magic links can't redirect the mounts above.
-    _attach(prepared["/proc"], "/proc")
+    made += _attach(prepared["/proc"], "/proc")
     return [path for path in made if _is_in_layer(path)]
 
 
@@ -95,13 +94,14 @@ def _pick_up(source: str, access: str, place: str) -> int:
         if access != "throwaway":
             return syscalls.detached_copy(f"/proc/self/fd/{opened}", read_only=access == "ro")
         os.mkdir(place)
-        _mount_overlay([f"/proc/self/fd/{opened}"], place)
+        mount_overlay([f"/proc/self/fd/{opened}"], place)
         return syscalls.detached_copy(place)
     finally:
         os.close(opened)
 
 
-def _mount_overlay(layers: list[str], folder: str) -> None:
+def mount_overlay(layers: list[str], folder: str) -> None:
+    """Mount layers, lowest first, on a folder. Changes go to its "upper"."""
     if not os.access(f"{folder}/upper", os.F_OK):  # A fork has one already.
         os.mkdir(f"{folder}/upper")
     os.mkdir(f"{folder}/work")
@@ -133,10 +133,13 @@ def _make_dev_and_sys() -> None:
     syscalls.mount("devpts", "dev/pts", MS_NOSUID | MS_NOEXEC, "ptmxmode=666,mode=620,max=256")
 
 
-def _hold(number: int, content: bytes) -> int:
+def _hold(number: int, content: bytes, mode: int, user: int, group: int) -> int:
     path = f"{SCRATCH}/.lent{number}"
     with open(path, "wb") as file:
         file.write(content)
+    os.chmod(path, mode)
+    if user or group:
+        os.chown(path, user, group)
     return syscalls.detached_copy(path, read_only=True)
 
 

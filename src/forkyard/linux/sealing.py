@@ -17,6 +17,7 @@ from collections.abc import Iterator
 
 from forkyard.linux import syscalls
 from forkyard.linux.copying import extents
+from forkyard.linux.owners import RECORD
 from forkyard.linux.trees import attributes, is_opaque
 
 ID_LENGTH = 32
@@ -36,6 +37,7 @@ def seal(root: str, layers: str, pool: str, mtime: int | None) -> tuple[str, int
     os.chown(root, 0, 0)
     os.chmod(root, 0o755)
     digest, size = hashlib.sha256(), 0
+    digest.update(b"".join(k.encode() + v for k, v in attributes(root).items() if RECORD in k))
     shareable: dict[str, str] = {}
     first_names: dict[int, str] = {}
     entries = list(_walk(root))

@@ -173,7 +173,6 @@ def limit_capabilities(mask: int) -> None:
 def set_seccomp(program: bytes) -> None:
     """Install a BPF filter, for this process and all that it starts."""
     header = _words(len(program) // 8) + bytes(ctypes.c_char_p(program))
-    prctl(PR_SET_NO_NEW_PRIVS, 1)
     prctl(PR_SET_SECCOMP, 2, header)
 
 

@@ -40,13 +40,19 @@ class HostNetwork(Network):
 
 def authorities() -> tuple[dict[str, bytes], dict[str, str]]:
     """The file and the variables that make a sandbox trust what the host trusts."""
-    if not (bundle := tls.bundle()):
+    if not (content := certificates()):
         return {}, {}
-    # The file may also hold a client's private key.
-    certificate = rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----"
-    content = b"\n".join(re.findall(certificate, _read(bundle))) + b"\n"
     path = debian.AUTHORITIES_FILE
     return {path: content}, dict.fromkeys(_AUTHORITY_VARIABLES, path)
+
+
+def certificates() -> bytes:
+    """Those that the host trusts, as PEM."""
+    if not (bundle := tls.bundle()):
+        return b""
+    # The file may also hold a client's private key.
+    certificate = rb"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----"
+    return b"\n".join(re.findall(certificate, _read(bundle))) + b"\n"
 
 
 def proxies() -> dict[str, str]:

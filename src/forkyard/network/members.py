@@ -37,8 +37,11 @@ class Members:
         hosts_file.chmod(0o644)
         self._write(0, LOOPBACK_NAMES)
 
-    def add(self, name: str | None) -> Member:
-        """Raises InputError if the name is taken. With none, the member is given one."""
+    def add(self, name: str | None, same_as: str = "") -> Member:
+        """Raises InputError if the name is taken. With none, the member is given one.
+
+        With `same_as`, it is only a further name for that member.
+        """
         numbered = (f"{DEFAULT_HOSTNAME}-{number}" for number in self._numbers)
         name = name or next(free for free in numbered if free not in self._by_name)
         if name.lower() in (*self._by_name, *_RESERVED):
@@ -47,7 +50,8 @@ class Members:
             )
         lines = {member.line for member in self._all()}
         line = next(number for number in itertools.count(1) if number not in lines)
-        member = Member(name, self._free_address(name), line)
+        address = self._by_name[same_as.lower()].address if same_as else self._free_address(name)
+        member = Member(name, address, line)
         self._write(line, f"{member.address.ip} {name}")
         self._by_name[name.lower()] = member
         return member

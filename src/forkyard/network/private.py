@@ -17,7 +17,7 @@ from forkyard.network.proxied import ProxiedNetwork
 from forkyard.network.routes import Dial
 from forkyard.sandbox import link
 from forkyard.sandbox.connection import Connection
-from forkyard.sandbox.inputs import Mount
+from forkyard.sandbox.inputs import Mount, check_hostname
 from forkyard.store.store import Store
 
 
@@ -49,6 +49,10 @@ class Network(link.Network):
         """Cut the members off from each other. They go on running. Closing twice is harmless."""
         self._close()
 
+    def add_names(self, hostname: str, names: Sequence[str]) -> None:
+        """Give a member further names, which last until the network closes."""
+        self._segment.add_names(hostname, names)
+
     def link(self, store: Store, hostname: str | None, stack: ExitStack) -> link.Link:
         joined = self._segment.join(store, hostname, stack)
         return self._proxied.around(joined, store.settings) if self._proxied else joined
@@ -76,6 +80,15 @@ class _Segment:
             member = members.add(hostname)
         stack.callback(self._leave, member)
         return _MemberLink(self, member, Mount(members.hosts_file, "/etc/hosts", read_only=True))
+
+    def add_names(self, hostname: str, names: Sequence[str]) -> None:
+        with self._lock:
+            self._check_open()
+            if not (self.members and self.members.find(hostname.lower())):
+                raise InputError(f"There is no {hostname!r} on this network.")
+            for name in names:
+                check_hostname(name)
+                self.members.add(name, same_as=hostname)
 
     def plug(self, sandbox: Connection, member: Member, stack: ExitStack) -> None:
         with self._lock:

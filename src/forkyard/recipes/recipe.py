@@ -19,6 +19,9 @@ PYTHON_PREFIX = "/opt/python"
 CACHES = "/opt/cache"
 """Where other languages keep what they download and compile outside the source."""
 
+INDEX = "index"
+"""The origin of a Python package that came from an index."""
+
 
 class _Step(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="step"):
     pass
@@ -36,7 +39,9 @@ class Apt(_Step, frozen=True, tag="apt"):
     @property
     def title(self) -> str:
         """The step in a line."""
-        return f"Installing Debian packages: {' '.join((*self.packages, *self.optional))}"
+        maybe = f"whichever exist of {' '.join(self.optional)}" if self.optional else ""
+        wanted = ", and ".join(filter(None, (" ".join(self.packages), maybe)))
+        return f"Installing Debian packages: {wanted}"
 
 
 class Toolchain(_Step, frozen=True, tag="toolchain"):
@@ -109,14 +114,13 @@ class PythonPackages(_Step, frozen=True, tag="python-packages"):
     """What the projects are known to depend on. Only a hint of what to download ahead."""
     expected_for_build: tuple[str, ...] = ()
     """The same hint, for what their build backends need."""
+    stand_ins: dict[str, str] = {}
+    """Text that is at these paths, relative to /testbed, only while the projects are built."""
 
     @property
     def title(self) -> str:
         """The step in a line."""
         return f"Installing Python packages as of {self.as_of:%Y-%m-%d}"
-
-    stand_ins: dict[str, str] = {}
-    """Text that is at these paths, relative to /testbed, only while the projects are built."""
 
 
 class Install(_Step, frozen=True, tag="install"):
@@ -127,11 +131,18 @@ class Install(_Step, frozen=True, tag="install"):
     kind: str = ""
     """Whose packages it installs, such as "npm"."""
     listing: str = ""
-    """A bash command that then prints the name and version of each, a line apiece."""
+    """A bash command that then prints the name, version and hash of each, a line apiece."""
     directory: str | None = None
     as_of: datetime | None = None
     """The day to ask of a mirror that keeps snapshots."""
     keeps_times: bool = False
+    user: str | None = None
+    locks: tuple[str, ...] = ()
+    """Lock files, from its directory, that it writes if they are missing and follows if not."""
+    leaves_locks: bool = False
+    """Whether the tests need those. If not, the source is left as it was."""
+    resolved: dict[str, str] = {}
+    """In a lock, their text."""
 
 
 class Run(_Step, frozen=True, tag="run"):
@@ -239,6 +250,14 @@ class Reason(msgspec.Struct, frozen=True):
     """The file that justified it, relative to the project; or a flag; or "default"."""
 
 
+class Reproduction(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Commands whose results must be the same in every build."""
+
+    commands: tuple[str, ...]
+    outputs: dict[str, str]
+    """Hashes by path. Until it is recorded, a hash is empty and its path may be a pattern."""
+
+
 class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
     """Steps on top of the base. `suite` is None for a project without tests."""
 
@@ -247,12 +266,19 @@ class Recipe(msgspec.Struct, frozen=True, omit_defaults=True):
     reasons: tuple[Reason, ...] = ()
     project: str | None = None
     """The name that the project declares."""
+    reproduction: Reproduction | None = None
 
 
-class Package(msgspec.Struct, frozen=True, order=True):
+class Package(msgspec.Struct, frozen=True, order=True, omit_defaults=True):
     """A version that a step resolved."""
 
     kind: str
     """Whose package it is: "debian", "conda", "python", or the kind of an Install step."""
     name: str
     version: str
+    hash: str = ""
+    """"sha256:" and that of its file, or whatever its own package manager checks."""
+    file: str = ""
+    """Its path in Debian's archive or conda's channel, or its name in a Python index."""
+    origin: str = ""
+    """For Debian's, the day on which the archive had it. For Python's, INDEX or a URL."""

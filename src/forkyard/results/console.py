@@ -8,12 +8,14 @@ from forkyard.results.tally import one_line
 _HEAD = 256 * 2**10
 _TAIL = 768 * 2**10
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_ANNOUNCED = re.compile(r"(?m)^(Error in .*:)\s+(?:! )?")
+"""R says what went wrong on the next line."""
 _ERRORS = (
     r"\berror(\[\w+\]| TS\d+)?: |^\[ERROR\] \S+:\[?\d|^e: |^\S+\.go:\d+:\d+: |undefined reference",
     r"^[\w.]*Error( \[\w+\])?: |^\S+ \(\w+Error\)$|Fatal error|^CMake Error|\bERROR: |^Error in ",
     r"^\[ERROR\] (?!COMPILATION)\w|^> (?!Task|Configure)[A-Z]|^go: (?!downloading|finding)|^error ",
     r"^npm (ERR!|error) (?!code|errno|path|syscall)\w|ERR_PNPM|[Cc]ould not|Cannot"
-    r"|not found|\*\*\*",
+    r"|not found|\*\*\*|:FAIL: |Assertion .* failed",
 )
 """How compilers and package managers mark an error, the most telling first."""
 
@@ -25,7 +27,8 @@ def plain(output: str) -> str:
 
 def first_error(output: str) -> str:
     """The line of a tool's output that says best what went wrong, else the last."""
-    lines = [line.strip() for line in plain(output).splitlines() if line.strip()]
+    output = _ANNOUNCED.sub(r"\1 ", plain(output))
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
     marked = (line for pattern in _ERRORS for line in lines if re.search(pattern, line[:500]))
     return one_line(next(marked, lines[-1] if lines else ""))
 

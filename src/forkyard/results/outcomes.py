@@ -22,6 +22,10 @@ Cause = Literal[
 ]
 
 
+BY_EXIT_STATUS = "Judged by its exit status alone"
+"""How the message begins of a command whose runner is unknown."""
+
+
 class TestResult(msgspec.Struct, frozen=True, omit_defaults=True):
     """One test. Its id is the one that its own runner selects it by."""
 
@@ -29,6 +33,11 @@ class TestResult(msgspec.Struct, frozen=True, omit_defaults=True):
     outcome: Outcome
     message: str = ""
     """For a failure, error or skip, one line on why."""
+
+    @property
+    def is_by_exit_status(self) -> bool:
+        """Whether it stands for a whole command, and not for a test that a runner reported."""
+        return self.message.startswith(BY_EXIT_STATUS)
 
 
 class Counts(msgspec.Struct, frozen=True):

@@ -23,6 +23,15 @@ class Throwaway(Mount, frozen=True):
     """A folder of the host that a sandbox may write to, though the host never sees the changes."""
 
 
+class Guarded(NamedTuple):
+    """The content of a lent file, and who may read it."""
+
+    content: bytes
+    mode: int = 0o644
+    user: int = 0
+    group: int = 0
+
+
 class Bind(NamedTuple):
     """A mount as PID 1 takes it."""
 

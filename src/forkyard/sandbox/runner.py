@@ -4,14 +4,15 @@ import os
 import posixpath
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 from forkyard.errors import InputError
-from forkyard.linux import SCRATCH
+from forkyard.linux import SCRATCH, wire
 from forkyard.sandbox import files, pipes
 from forkyard.sandbox.connection import Command, Connection
 from forkyard.sandbox.inputs import check_text, check_timeout, checked_variables
 from forkyard.sandbox.process import Execution, Exit, Listener, Result, Stream
-from forkyard.sandbox.shell import Shell, State
+from forkyard.sandbox.shell import BASH, Shell, State
 from forkyard.sandbox.warden import Warden, Watch
 
 Argv = Sequence[str]
@@ -25,9 +26,31 @@ class Runner:
     def __init__(self, connection: Connection, warden: Warden, state: State) -> None:
         self.connection = connection
         self.warden = warden
-        self.shell = Shell(connection, state)
+        self._spawn = partial(_spawn, connection, warden)
+        self.shell = Shell(connection, self._spawn, state)
+        self._may_lack_bash = False
         self.user: str | None = None
-        """Who runs the commands that name no user, other than the shell's. None is root."""
+        """Who runs the commands that name no user, other than the shell's. None is the shell's."""
+
+    def become(self, user: str) -> None:
+        """Have an image's user run the shell and all else. Call it before any command."""
+        from forkyard.sandbox.users import look_up
+
+        ids, own = look_up(self.connection, user or "0", unlisted_group="0")
+        self.shell.ids, state = ids if any(ids[:2]) else [], self.shell.state
+        self.shell.state = state._replace(variables={"HOME": own["HOME"]} | state.variables)
+        self._may_lack_bash = True
+
+    @property
+    def interpreter(self) -> str:
+        """bash, or sh in an image that has no bash."""
+        if self._may_lack_bash:
+            try:
+                os.close(self.connection.open(BASH, os.O_RDONLY))
+            except OSError:
+                return "/bin/sh"
+            self._may_lack_bash = False
+        return BASH
 
     @property
     def variables(self) -> Mapping[str, str]:
@@ -59,7 +82,7 @@ class Runner:
         if not argv or not argv[0]:
             raise InputError("The command is empty.")
         user = self.user if user is None else user
-        ids, users_own = ([], {}) if user is None else self._user(str(user))
+        ids, users_own = (self.shell.ids, {}) if user is None else self._user(str(user))
         variables = self.shell.state.variables | users_own | checked_variables(variables)
         return Command(argv, variables, self.resolve(directory or ""), ids)
 
@@ -74,6 +97,8 @@ class Runner:
     ) -> Result:
         """Run a string in the shell, or a program as it is."""
         check_timeout(timeout)
+        if isinstance(command, str) and self.interpreter != BASH:
+            command = self.command(command)
         if not isinstance(command, str):
             execution = self.start(command, stdin=stdin, on_stdout=on_stdout, on_stderr=on_stderr)
             return execution.finish(timeout)
@@ -123,24 +148,28 @@ class Runner:
     ) -> Execution:
         """Start a program on three descriptors or one terminal, whose other ends `streams` read."""
         tag, watch = self.connection.new_tag(), Watch(self.warden)
-        if command.ids and self.connection.launcher.id_mode == "single":
-            from forkyard.sandbox import nested
-
-            channel = nested.spawn(self.connection, command, tag, fds, self.warden.for_init)
-        else:
-            channel = self.connection.spawn(command, tag, fds)
-        return Execution(self.connection, tag, Exit(channel), streams, watch)
+        return Execution(self.connection, tag, Exit(self._spawn(command, tag, fds)), streams, watch)
 
     def _through_bash(self, script: str) -> Argv:
         check_text(script)
         if len(content := os.fsencode(script)) < _LONGEST_ARGUMENT:
-            return ["/bin/bash", "-c", script]
+            return [self.interpreter, "-c", script]
         path = f"{SCRATCH}/.{self.connection.new_tag()}.script"
         files.write(self.connection, path, content)
-        return ["/bin/bash", path]
+        return [self.interpreter, path]
 
     def _user(self, name: str) -> tuple[list[int], dict[str, str]]:
         from forkyard.sandbox.users import look_up
 
         ids, variables = look_up(self.connection, name)
-        return ids if any(ids) else [], variables
+        return ids if any(ids[:2]) else [], variables
+
+
+def _spawn(
+    connection: Connection, warden: Warden, command: Command, tag: int, fds: Sequence[int]
+) -> wire.Socket:
+    if command.ids and connection.launcher.id_mode == "single":
+        from forkyard.sandbox import nested
+
+        return nested.spawn(connection, command, tag, fds, warden.for_init)
+    return connection.spawn(command, tag, fds)

@@ -18,6 +18,7 @@ from forkyard.sandbox import files
 from forkyard.sandbox.connection import Connection
 from forkyard.sandbox.inputs import (
     Bind,
+    Guarded,
     Mount,
     Throwaway,
     check_hostname,
@@ -46,6 +47,8 @@ class Options(NamedTuple):
     mounts: Sequence[Mount | Bind] = ()
     files: Mapping[str, bytes] = {}
     """Read-only, by path."""
+    guarded: Mapping[str, Guarded] = {}
+    """The same, with a mode and an owner."""
     limits: Limits = Limits()
     services: bool = True
     """Whether the declared services are started."""
@@ -193,7 +196,12 @@ class Sandbox(Runner):
         self._writable = Writable(store, environment.layers)
         stack.callback(self._writable.close)
         self.link = link = options.network.link(store, options.hostname, stack)
-        self.lent = {**link.variables, **checked_variables(options.variables)}
+        lent_files, variables = {**link.files, **options.files}, dict[str, str]()
+        if environment.image:
+            from forkyard.sandbox import foreign
+
+            lent_files, variables = foreign.lent(environment, link, lent_files)
+        self.lent = {**link.variables, **variables, **checked_variables(options.variables)}
         """The variables that come from outside the environment."""
         binds = [checked_mount(mount) for mount in (*link.mounts, *options.mounts)]
         state = State(environment.directory, environment.variables | self.lent)
@@ -208,18 +216,25 @@ class Sandbox(Runner):
         super().__init__(connection, warden, state)
         stack.callback(self.shell.close)
         link.connect(connection, stack)
-        self._enter(binds, {**link.files, **options.files})
+        if environment.image and environment.image.user:
+            # For sudo, which leads no further than to the root that other sandboxes start as.
+            warden.for_init["setuid"] = True
+        self._enter(binds, lent_files)
+        if environment.image:
+            self.become(environment.image.user)
         warden.start_polling(self._writable)
         stack.callback(_end, connection, warden, self._files_lock)
 
     def _enter(self, binds: list[Bind], lent_files: dict[str, bytes]) -> None:
         writable = self._writable
+        guarded = {path: Guarded(content) for path, content in lent_files.items()}
+        guarded |= self.options.guarded
         root = (
             str(self.store.layers),
             writable.lower,
             writable.folder,
             list(map(tuple, binds)),
-            lent_files,
+            {path: tuple(file) for path, file in guarded.items()},
         )
         try:
             made, (scratch,) = self.connection.call(

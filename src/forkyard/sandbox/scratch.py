@@ -12,6 +12,8 @@ class Scratch:
 
     def __init__(self) -> None:
         self._folder = -1
+        self.is_shared = False
+        """Whether a user other than root must be able to use the files."""
 
     def adopt(self, folder: int) -> None:
         """Take the folder's descriptor, which PID 1 hands out once the sandbox has its root."""
@@ -57,4 +59,7 @@ class Scratch:
             os.close(folder)
 
     def _open(self, name: str, flags: int) -> int:
-        return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=self._folder)
+        fd = os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=self._folder)
+        if self.is_shared:
+            os.fchmod(fd, 0o666)
+        return fd

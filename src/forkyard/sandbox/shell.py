@@ -10,7 +10,7 @@ import os
 import re
 import shlex
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from forkyard.errors import InputError
@@ -18,6 +18,10 @@ from forkyard.linux import SCRATCH, wire
 from forkyard.sandbox.connection import Command, Connection, exit_status
 from forkyard.sandbox.process import Ending, Listener, Stream
 from forkyard.sandbox.scratch import Scratch
+
+BASH = "/bin/bash"
+
+Spawn = Callable[[Command, int, Sequence[int]], wire.Socket]
 
 # `set -m` gives each job its own process group, so that `kill 0` spares earlier ones. The state is
 # NUL-ended fields: the directory, a script that restores the rest, and each exported variable.
@@ -78,8 +82,11 @@ class State(NamedTuple):
 class Shell:
     """Runs one command at a time."""
 
-    def __init__(self, connection: Connection, state: State) -> None:
+    def __init__(self, connection: Connection, spawn: Spawn, state: State) -> None:
         self.state = state
+        self.ids: Sequence[int] = ()
+        """Those of its user, as a Command has them."""
+        self._spawn = spawn
         self._connection = connection
         self.scratch = Scratch()
         self._bash: _Bash | None = None
@@ -146,8 +153,11 @@ class Shell:
         directory, variables, script = self.state
         # A script has every variable, even one that is too long to pass to a program. Without
         # SHELL, bash would look the user up, which takes a tenth of its start.
-        passed = {"SHELL": "/bin/bash"} | ({} if script else variables)
-        self._bash = _Bash(self._connection, passed, tag)
+        passed = {"SHELL": BASH} | ({} if script else variables)
+        self.scratch.is_shared = bool(self.ids)
+        if self.ids:
+            self.scratch.write(".state", b"")
+        self._bash = _Bash(self._spawn, Command([BASH, "--norc"], passed, "/", self.ids), tag)
         enter = f"cd -- {shlex.quote(directory)}\n" + "export -n SHELL\n" * (
             "SHELL" not in variables
         )
@@ -166,13 +176,12 @@ class Shell:
 
 
 class _Bash:
-    def __init__(self, connection: Connection, variables: Mapping[str, str], tag: int) -> None:
+    def __init__(self, spawn: Spawn, command: Command, tag: int) -> None:
         self.tag = tag
         self.busy = self.condemned = False
         # Our copy of its end stays open, so that only `exit` tells of bash's death.
         self.socket, self._theirs = _socket.socketpair()
-        streams = [self._theirs.fileno()] * 3
-        self.exit = connection.spawn(Command(["/bin/bash", "--norc"], variables, "/"), tag, streams)
+        self.exit = spawn(command, tag, [self._theirs.fileno()] * 3)
 
     def idle(self) -> bool:
         unused = not (self.busy or self.condemned)

@@ -18,11 +18,11 @@ class User(NamedTuple):
     variables: dict[str, str]
 
 
-def look_up(connection: Connection, given: str) -> User:
+def look_up(connection: Connection, given: str, unlisted_group: str = "") -> User:
     """The user that "NAME", "ID" or either with ":GROUP" names. Raises InputError if none does."""
     wanted, _, wanted_group = given.partition(":")
     groups = _table(connection, "/etc/group", 4)
-    unlisted = ["", "", wanted, wanted, "", "/"]
+    unlisted = ["", "", wanted, unlisted_group or wanted, "", "/"]
     name, _, user, group, _, home, *_ = (
         _find(_table(connection, "/etc/passwd", 7), wanted) or unlisted
     )

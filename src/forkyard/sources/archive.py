@@ -46,6 +46,7 @@ def from_archive(
         revision=None,
         date=date,
         date_source=date_source,
+        is_dated=found.newest is not None,
         digest=fingerprint("archive", found.sha256),
         write=write,
     )

@@ -16,7 +16,7 @@ from forkyard.sources.git import open_repository
 from forkyard.sources.pypi import from_pypi
 from forkyard.sources.source import Source
 
-_KINDS = "Give a folder, a git URL, a tar or zip archive, or pypi:NAME[==VERSION]."
+_KINDS = "Give a folder, git URL, archive, pypi:NAME[==VERSION], Dockerfile, recipe or lock."
 # To git, any WORD:PATH is on another machine. Without a further sign, it is a mistyped path.
 _UNLIKE_A_PATH = re.compile(r"://|^[^:]+@|^[^:]+\.[^:]+:.*/|\.git/?$")
 _FORGE_ARCHIVE = re.compile(r"/[^/]+/[^/]+/(tarball|zipball|tar\.gz|zip)/")

@@ -38,9 +38,10 @@ def from_pypi(wanted: str, *, cache: Path, settings: Settings) -> Source:
         cache=cache,
         settings=settings,
     )
-    date, date_source = found.uploaded or (source.date, source.date_source)
-    name = safe_name(found.project)
-    return replace(source, name=name, revision=found.version, date=date, date_source=date_source)
+    if found.uploaded:
+        date, date_source = found.uploaded
+        source = replace(source, date=date, date_source=date_source, is_dated=True)
+    return replace(source, name=safe_name(found.project), revision=found.version)
 
 
 def _fetch(wanted: str, cache: Path, settings: Settings) -> _Fetched:

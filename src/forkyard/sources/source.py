@@ -26,6 +26,8 @@ class Source:
     revision: str | None
     date: datetime
     date_source: str
+    is_dated: bool = True
+    """If not, its date is only that of its download."""
     digest: str
     write: Callable[[Path], None] = field(repr=False, compare=False)
 
@@ -42,6 +44,19 @@ class Source:
         except BaseException:
             shutil.rmtree(into, ignore_errors=True)
             raise
+
+
+def nothing(name: str, date: datetime, date_source: str) -> Source:
+    """An empty tree, for a recipe that names no source."""
+    return Source(
+        name=safe_name(name),
+        reference="nothing",
+        revision=None,
+        date=date,
+        date_source=date_source,
+        digest=fingerprint("nothing"),
+        write=lambda _: None,
+    )
 
 
 def normalise(folder: Path) -> None:

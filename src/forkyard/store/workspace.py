@@ -113,6 +113,15 @@ class Workspace:
         self.store.launcher.as_owner("unpacking.unpack", list(map(str, archives)), str(root))
         return self.seal(root)
 
+    def empty(self) -> str:
+        """A layer with nothing in it."""
+        (root := self.new_path()).mkdir()
+        return self.seal(root)
+
+    def mountable(self, layers: Sequence[str], folder: Path) -> tuple[str, list[str], str]:
+        """A stack for a job to mount, with changes going to "upper" in a new folder of ours."""
+        return str(self.store.layers), list(layers), os.path.relpath(folder, self.store.layers)
+
     def stack(self, layers: Sequence[str], top: str) -> tuple[str, ...]:
         """`layers` with one more on top, as a stack that can be mounted."""
         # Overlayfs refuses a layer twice. Its upper place hides all that its lower place gives.

@@ -28,7 +28,9 @@ _VARIABLES = {
 _FETCH = """\
 go list -e -deps -test -f '{{with .Error}}{{.}}{{end}}' ./... >/tmp/errors
 ! sort -u /tmp/errors | grep -E 'missing go.sum entry|no required module|https?://|verifying '"""
-_LISTING = "go list -e -deps -test -f '{{with .Module}}{{.Path}} {{.Version}}{{end}}' ./..."
+_LISTING = """\
+go list -e -deps -test -f '{{with .Module}}{{.Path}} {{.Version}}{{end}}' ./... |
+awk 'BEGIN { while ((getline <"go.sum") > 0) sums[$1 " " $2] = $3 } { print $0, sums[$0] }'"""
 # Go renews the time of each cached file that it uses, which would copy it into every sandbox, and
 # it deletes those that look old. It does neither to files from the future.
 _COMPILE = """\
@@ -107,5 +109,12 @@ def _making_a_module(project: Project) -> Install:
     own = [path for path, rest in imports if rest and project.tree.folder(rest[1:])]
     packages = set(re.findall(r"(?m)^package (\w+)", project.text("*.go")))
     own += [path for path, rest in imports if not rest and re.split(r"[/.-]", path)[-1] in packages]
-    command = f"go mod init {shlex.quote(own[0] if own else 'project')}\ngo mod tidy"
-    return Install("Making it a Go module", command, directory=project.directory)
+    path, locks = shlex.quote(own[0] if own else "project"), ("go.mod", "go.sum")
+    command = f"[ -e go.mod ] || go mod init {path}\ngo mod tidy"
+    return Install(
+        "Making it a Go module",
+        command,
+        directory=project.directory,
+        locks=locks,
+        leaves_locks=True,
+    )

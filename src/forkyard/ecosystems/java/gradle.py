@@ -41,10 +41,8 @@ cat >{home}/init.d/forkyard.gradle <<'END'
 {script}END
 gradle --console=plain fetchForTests testClasses
 rm -rf {home}/daemon {home}/.tmp"""
-_LISTING = (
-    f"cd {HOME}/caches/modules-2/files-2.1 && find . -mindepth 3 -maxdepth 3 -printf '%P\\n' |"
-    r" sed -E 's|/|:|; s|/| |'"
-)
+_LISTING = rf"""find {HOME}/caches/modules-2/files-2.1 -name '*.jar' -printf '%P\n' |
+sed -E 's|(.*)/(.*)/(.*)/(.*)/.*|\1:\2 \3 sha1:\4|'"""
 
 
 def draft(project: Project, build_file: File, /) -> Draft:

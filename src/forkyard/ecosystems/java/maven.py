@@ -33,10 +33,10 @@ find . -name surefire-reports -prune -exec rm -r {} +
 """
 # These record where each file came from, which offline Maven would hold against it.
 _TIDY = f"find {_REPOSITORY} -regex '.*[.]\\(lastUpdated\\|repositories\\)' -delete"
-_LISTING = (
-    f"cd {_REPOSITORY} && find . -name '*.jar' -printf '%h\\n' |"
-    r" sed -E 's|^./(.*)/(.*)/(.*)$|\1:\2 \3|; y|/|.|'"
-)
+# The project's own modules, if they were installed, have local metadata.
+_LISTING = rf"""cd {_REPOSITORY} && find . -name '*.jar' -exec sha256sum {{}} + |
+while read -r sum jar; do [ -e "${{jar%/*/*}}/maven-metadata-local.xml" ] || echo "${{jar%/*}} $sum"
+done | sed -E 's|^./(.*)/(.*)/(.*) |\1:\2 \3 sha256:|; y|/|.|'"""
 
 
 def draft(project: Project, pom: File, /) -> Draft:

@@ -1,7 +1,11 @@
 """Choosing npm, Yarn or pnpm, and its version, and installing with it."""
 
 import re
+import shlex
 from dataclasses import dataclass
+from importlib import resources
+
+from msgspec.structs import replace
 
 from forkyard.ecosystems.documents import string
 from forkyard.ecosystems.javascript.package import Package
@@ -29,12 +33,12 @@ export PUPPETEER_SKIP_DOWNLOAD=1 PUPPETEER_SKIP_CHROMIUM_DOWNLOAD=1 CYPRESS_INST
 """
 """Caches stay out of the layer. Browsers come from Debian, if the tests turn out to need one."""
 
-_LISTING = (
-    r"""find . -regex '.*/node_modules/\(@[^/]*/\)?[^/]*/package.json' | node -e '"""
-    r"""for (const path of require("fs").readFileSync(0, "utf8").split("\n")) try {"""
-    r""" const {name, version} = require(path); if (name && version) console.log(name, version)"""
-    r""" } catch (unreadable) {}'"""
-)
+_MANIFESTS = r"find . -regex '.*/node_modules/\(@[^/]*/\)?[^/]*/package.json'"
+_WRITTEN = {
+    "npm": ("package-lock.json", "npm-shrinkwrap.json", "package.json"),
+    "yarn": ("yarn.lock",),
+    "pnpm": ("pnpm-lock.yaml",),
+}
 
 
 @dataclass(frozen=True)
@@ -51,9 +55,10 @@ class Manager:
             command = f"{PRELUDE}npm install --global --force {self.package}"
             draft.tools.append(Install(f"Installing {self.package}", command))
         title = f"Installing packages with {self.name}"
-        draft.dependencies.append(
-            project.installing(title, PRELUDE + self.command, "npm", _LISTING)
-        )
+        script = resources.files(__package__).joinpath("listing.js").read_text()
+        listing = f"{_MANIFESTS} | node -e {shlex.quote(script)}"
+        step = project.installing(title, PRELUDE + self.command, "npm", listing)
+        draft.dependencies.append(replace(step, locks=_WRITTEN[self.name]))
         draft.dependencies.append(Variables(path=(f"{project.directory}/node_modules/.bin",)))
         unlocked = f"as of {project.as_of:%F}" if self.name == "npm" else "the newest"
         how, why = ("as locked", self.lock.path) if self.lock else (unlocked, "no lock file")
@@ -74,7 +79,7 @@ def choose(project: Project, package: Package, workspaces: list[Package]) -> Man
         return (_pnpm if name == "pnpm" else _yarn)(version, lock)
     if not version and workspaces and project.date.year < 2022:
         version = "7"  # The npm of Node 14 and earlier knows no workspaces.
-    dated = f"npm install --no-save --before={project.as_of:%FT%TZ} --no-package-lock"
+    dated = f"npm install --before={project.as_of:%FT%TZ} --package-lock"
     return Manager(name, "npm ci" if lock else dated, version and f"npm@{version}", lock)
 
 

@@ -97,7 +97,7 @@ def stale_lock(failure: Failure) -> Changes:
     """The lock file is behind package.json: keep what it has, and resolve the rest."""
     for found, step in _installing(failure, _STALE_LOCK):
         dated = f" --before={step.as_of:%FT%TZ}" if step.as_of else ""
-        recipe = edits.rewording(failure.recipe, step, "npm ci", f"npm install --no-save{dated}")
+        recipe = edits.rewording(failure.recipe, step, "npm ci", f"npm install{dated}")
         yield found, recipe
         yield (
             found,

@@ -2,6 +2,8 @@
 
 import shlex
 
+from msgspec.structs import replace
+
 from forkyard.ecosystems import documents, guests, ranges
 from forkyard.ecosystems.documents import Table, string, table
 from forkyard.ecosystems.language import Draft, Language, Project
@@ -12,7 +14,11 @@ from forkyard.recipes.recipe import Apt, Reason
 from forkyard.results.events import Injection, Plan
 
 _TOOLS = ("composer", "php-curl", "php-mbstring", "php-xml", "php-zip", "unzip")
-_LISTING = "composer show --no-plugins | awk '{ print $1, $2 }'"
+_LISTING = """\
+php -r '$lock = json_decode(file_get_contents("composer.lock"), true);
+foreach (array_merge($lock["packages"], $lock["packages-dev"] ?? []) as $each)
+    echo $each["name"], " ", $each["version"], " ",
+        ($each["dist"]["shasum"] ?? "") ?: ($each["dist"]["reference"] ?? ""), PHP_EOL;'"""
 _RUNNERS = {
     "pestphp/pest": "pest",
     "phpunit/phpunit": "phpunit",
@@ -80,7 +86,8 @@ def _add_dependencies(draft: Draft, project: Project, runner: str) -> None:
     if runner.endswith("simple-phpunit"):  # It would download PHPUnit on first use.
         command += f"\n{runner} install"
     title = "Installing packages with Composer"
-    draft.dependencies.append(project.installing(title, command, "composer", _LISTING))
+    step = project.installing(title, command, "composer", _LISTING)
+    draft.dependencies.append(replace(step, locks=("composer.lock",), leaves_locks=True))
     if lock := project.tree.file("composer.lock"):
         draft.reasons.append(Reason("dependencies", "as locked", lock.path))
     else:

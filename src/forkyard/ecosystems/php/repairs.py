@@ -41,11 +41,11 @@ _BULKY = re.compile(
 )
 _WITHOUT_REGISTRY = r"""{prelude}composer dump-autoload --dev --no-scripts --no-plugins
 mv vendor/autoload.php vendor/own.php
-echo '<?php' >vendor/autoload.php
+echo "<?php require_once '/usr/share/php/PHPUnit/Autoload.php';" >vendor/autoload.php
 dpkg -L {packages} 2>/dev/null | grep -i '^/usr/share/php/.*/autoload.php$' |
     sed "s/.*/require_once '&';/" >>vendor/autoload.php
 cat >>vendor/autoload.php <<'END'
-if (class_exists('PHPUnit\Framework\TestCase') && !class_exists('PHPUnit_Framework_TestCase')) {{
+if (!class_exists('PHPUnit_Framework_TestCase')) {{
     class_alias('PHPUnit\Framework\TestCase', 'PHPUnit_Framework_TestCase');
 }}
 return require __DIR__ . '/own.php';
@@ -112,7 +112,8 @@ def _debian_names(package: str) -> Iterator[str]:
 
 
 def _with_debians_phpunit(part: Suite) -> Suite:
-    debians = f"{INTERPRETER} /usr/bin/phpunit"
+    """Composer's own would load the project's classes first."""
+    debians = f"{INTERPRETER} -d auto_prepend_file=vendor/autoload.php /usr/bin/phpunit"
     return replace(part, command=re.sub(r"^php \S+/(simple-)?phpunit", debians, part.command))
 
 

@@ -1,6 +1,7 @@
 """Python, as the builder sees it."""
 
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -23,10 +24,13 @@ from forkyard.ecosystems.python.repairs import alternatives, known
 from forkyard.ecosystems.python.repairs.case import Case
 from forkyard.ecosystems.rules import Failure, Repair
 from forkyard.ecosystems.tree import Tree
+from forkyard.errors import InputError
 from forkyard.recipes import edits
-from forkyard.recipes.recipe import PYTHON_PREFIX, PythonPackages, Recipe, Suite
+from forkyard.recipes.recipe import PYTHON_PREFIX, Apt, PythonPackages, Reason, Recipe, Suite
 from forkyard.results.events import Injection, Plan
 from forkyard.results.report import Report
+
+_EVER = datetime(2999, 1, 1, tzinfo=UTC)
 
 
 class Python:
@@ -64,17 +68,19 @@ class Python:
     def propose(self, request: Request) -> list[Recipe]:
         """Up to three recipes, best first. Raises InputError for a malformed manifest."""
         root = Tree(request.tree)
+        if not request.may_guess:
+            return _tools_alone(request, root)
         declared = reading.read(reading.locate(root))
         code = Code(declared.tree)
         if not code.tests and declared.tree != root and (whole := Code(root)).tests:
             code = whole
         if not (code.files or declared.manifest or declared.dependencies or declared.environments):
-            return []
+            return _tools_alone(request, root)
         distinct: list[Recipe] = []
         for recipe in _recipes(request, declared, code):
             if all((recipe.steps, recipe.suite) != (r.steps, r.suite) for r in distinct):
                 distinct.append(recipe)
-        return distinct[:3]
+        return [_with_wishes(recipe, request.pip) for recipe in distinct[:3]]
 
     def support(self, request: Request) -> Recipe | None:
         if not (recipes := self.propose(request)):
@@ -110,6 +116,45 @@ class Python:
 
     def reporters(self, folder: str, plan: Plan) -> Injection:
         return reporting.injection(folder)
+
+
+def _with_wishes(recipe: Recipe, wishes: tuple[str, ...]) -> Recipe:
+    """With the user's requirements in place of any others of those names."""
+    if not wishes:
+        return recipe
+    if bad := [line for line in wishes if not lines.parse(line)]:
+        raise InputError(f"{bad[0]!r} is not a Python requirement.", "Correct `pip` in the recipe.")
+    main, names = steps.main(recipe), set(map(lines.name_of, wishes))
+
+    def others(listed: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(line for line in listed if lines.name_of(line) not in names)
+
+    versions = tuple(line for line in wishes if lines.loosen(line) != line)
+    changed = replace(
+        main,
+        requirements=others(main.requirements) + wishes,
+        constraints=others(main.constraints),
+        overrides=others(main.overrides) + versions,
+        # A version that was asked for by name may be later than the source.
+        later=main.later | {lines.name_of(line): _EVER for line in versions if "==" in line},
+    )
+    return edits.replacing(recipe, main, changed)
+
+
+def _tools_alone(request: Request, root: Tree) -> list[Recipe]:
+    """For a source that is not Python's, the interpreter and the packages that were asked for."""
+    if not (request.python or request.pip):
+        return []
+    declared, as_of = Declarations(root), request.as_of or request.date
+    if request.python:
+        chosen = interpreter.requested(request.python, declared)
+    else:
+        chosen = interpreter.choose(declared, Code(root), as_of)
+    packages = PythonPackages(lines.dotted(chosen.version), as_of)
+    apt = [Apt(request.apt)] * bool(request.apt)
+    all_steps = (*steps.foundation(chosen), *apt, request.checkout, packages)
+    why = [Reason("tests", request.suite.command, "--test-command")] if request.suite else []
+    return [_with_wishes(Recipe(all_steps, request.suite, (chosen.reason, *why)), request.pip)]
 
 
 def _recipes(request: Request, declared: Declarations, code: Code) -> list[Recipe]:

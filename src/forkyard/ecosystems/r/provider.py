@@ -33,13 +33,18 @@ if (!nrow(available.packages())) stop("CRAN can't be reached")
 _INSTALL = """\
 lacking <- function(names) setdiff(names, rownames(installed.packages(noCache = TRUE)))
 required <- c({required})
-install.packages(lacking(c(required, {suggested})))
+install.packages(lacking(c(required, {suggested})), destdir = "/tmp")
 if (length(lacking(required))) stop("Could not install ", toString(lacking(required)))"""
 _RESTORE = """\
 Sys.setenv(RENV_CONFIG_CACHE_ENABLED = FALSE, RENV_PATHS_ROOT = "/tmp/renv")
 own <- if (nzchar(Sys.getenv("CRAN_MIRROR"))) getOption("repos")
 renv::restore(library = .libPaths(), repos = own, exclude = "renv", prompt = FALSE)"""
-_LISTING = f"cd {_LIBRARY} && grep -H ^Version: */DESCRIPTION | sed 's|/DESCRIPTION:Version: *| |'"
+_LISTING = f"""\
+cd {_LIBRARY} && grep -H ^Version: */DESCRIPTION | sed 's|/DESCRIPTION:Version: *| |' |
+while read -r name version; do
+    sum=$(find /tmp -name "${{name}}_$version.tar.gz" -exec sha256sum {{}} ';' -quit)
+    echo "$name $version ${{sum:+sha256:${{sum%% *}}}}"
+done"""
 
 
 class R(Language):

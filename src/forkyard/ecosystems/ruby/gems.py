@@ -4,6 +4,8 @@ import re
 import shlex
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from forkyard.ecosystems.tree import Tree
 from forkyard.recipes.recipe import CACHES, Apt, Install, Run, Step, Variables
 
@@ -19,6 +21,8 @@ _NAMED = re.compile(
 _TOOLS = re.compile(
     r"rubocop.*|standard|pry.*|guard.*|yard|rdoc|bundler|debug|irb|sorbet.*|steep|solargraph"
 )
+_PROGRAMS = ("cucumber", "pry", "puma", "rails", "rubocop", "yard")
+"""Debian names these without its prefix."""
 # conda's Ruby remembers the compilers that built it, by names that only conda has.
 _COMPILERS = """\
 for name in $(ruby -e 'puts RbConfig::CONFIG.values' | grep -oE '\\w+-conda\\w*-linux-[a-z+-]+'); do
@@ -28,7 +32,10 @@ done
 _USABLE = """\
 usable = ->(need) { need.matching_specs.any? { |spec| spec.runtime_dependencies.all?(&usable) } }
 ARGV.each { |name| puts "gem #{name.dump}" if usable[Gem::Dependency.new(name)] }"""
-_LISTING = r"bundle list | sed -nE 's/^ +\* (\S+) \(([^ )]+).*/\1 \2/p'"
+_LISTING = """\
+bundle exec ruby -rdigest -e 'Bundler.load.specs.each { |gem|
+  digest = "sha256:#{Digest::SHA256.file(gem.cache_file)}" if File.file?(gem.cache_file)
+  puts "#{gem.name} #{gem.version} #{digest}" }'"""
 
 
 def named(folder: Tree) -> list[str]:
@@ -59,11 +66,13 @@ def bundle(folder: Tree, directory: str, more: Iterable[str] = ()) -> list[Step]
         if not own and folder.files("*.gemspec"):
             first.append(f"gemspec path: {directory!r}")
         command += _writing([*first, *lines]) + (
-            f"cp Gemfile.lock {GEMFILE}.lock\n" if lock else ""
+            f"cp -n Gemfile.lock {GEMFILE}.lock\n" if lock else ""
         )
         steps.append(Variables({"BUNDLE_GEMFILE": GEMFILE}))
     command += "BUNDLE_USER_HOME=/tmp/bundle bundle install --retry 1 --jobs 4"
-    return [*steps, Install("Installing gems", command, "gem", _LISTING, directory)]
+    locks = ("Gemfile.lock", "gems.locked", f"{GEMFILE}.lock")
+    step = Install("Installing gems", command, "gem", _LISTING, directory)
+    return [*steps, replace(step, locks=locks, leaves_locks=True)]
 
 
 def added(step: Install) -> list[str]:
@@ -74,15 +83,6 @@ def added(step: Install) -> list[str]:
 def from_debian(names: Iterable[str], directory: str) -> list[Step]:
     """Whichever versions Debian has, under a Gemfile that asks for no more than is there."""
     wanted = [name for name in names if not _TOOLS.fullmatch(name)]
-    spellings = (name.lower().replace("_", "-") for name in wanted)
-    packages = tuple(
-        each
-        for name in spellings
-        for each in (
-            f"ruby-{name.removeprefix('ruby-')}",
-            *[name] * (name in ("rails", "puma", "cucumber")),
-        )
-    )
     asked = dict.fromkeys([*wanted, *sorted(WITH_RUBY)])
     listing = f"{shlex.join(['ruby', '-e', _USABLE, *asked])} >{GEMFILE}"
     variables = {
@@ -91,7 +91,7 @@ def from_debian(names: Iterable[str], directory: str) -> list[Step]:
         "GEM_PATH": f"{HOME}:/usr/share/rubygems-integration/all:",
     }
     return [
-        Apt((), optional=packages),
+        debian_packages(wanted),
         Variables(variables),
         Run(
             _BUNDLING,
@@ -99,6 +99,13 @@ def from_debian(names: Iterable[str], directory: str) -> list[Step]:
             directory=directory,
         ),
     ]
+
+
+def debian_packages(names: Iterable[str]) -> Apt:
+    """The step that installs those of the gems that Debian has."""
+    spellings = (name.lower().replace("_", "-") for name in names)
+    packages = (n if n in _PROGRAMS else f"ruby-{n.removeprefix('ruby-')}" for n in spellings)
+    return Apt((), optional=tuple(packages))
 
 
 def is_from_debian(step: Step) -> bool:

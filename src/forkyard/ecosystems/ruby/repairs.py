@@ -85,7 +85,7 @@ def _with_gem(failure: Failure, name: str) -> Recipe:
     recipe = failure.recipe
     for step in recipe.steps:
         if isinstance(step, Run) and gems.is_from_debian(step):
-            apt, end = gems.from_debian([name], TESTBED)[0], f" >{gems.GEMFILE}"
+            apt, end = gems.debian_packages([name]), f" >{gems.GEMFILE}"
             recipe = edits.rewording(recipe, step, end, f" {shlex.quote(name)}{end}")
             return RUBY.moved(edits.before_source(recipe, apt), DEBIANS)
         if isinstance(step, Install) and step.kind == "gem":

@@ -3,6 +3,8 @@
 import re
 from datetime import date, timedelta
 
+from msgspec.structs import replace
+
 from forkyard.ecosystems import documents, guests
 from forkyard.ecosystems.census import Census
 from forkyard.ecosystems.language import Draft, Language, Project
@@ -35,7 +37,8 @@ mkdir -p {_HOME}/vendor
 {_CARGO} vendor --respect-source-config --versioned-dirs --no-delete {_HOME}/vendor >/tmp/sources
 [ -s {_HOME}/config.toml ] || cp /tmp/sources {_HOME}/config.toml
 cargo --version | grep -qv ' 1[.]3[6-8][.]' || ln -sf config.toml {_HOME}/config"""
-_LISTING = f"ls {_HOME}/vendor | sed -E 's/-([0-9]+[.][0-9]+[.].*)/ \\1/'"
+_LISTING = rf"""cd {_HOME}/vendor && grep -oE '"package":[^,}}]*' */.cargo-checksum.json /dev/null |
+sed -E 's/-([0-9]+[.][0-9]+[.][^/]*).*:/ \1 /; s/ null$//; s/"(.*)"/sha256:\1/'"""
 
 
 class Rust(Language):
@@ -102,6 +105,8 @@ def _fetching(project: Project, draft: Draft) -> Install:
         draft.reasons.append(Reason("dependencies", "as locked", lock.path))
     else:
         dated = f"{_RESOLVE} -Zunstable-options --publish-time {project.as_of:%FT%TZ}"
-        lines = [lines[0], dated, lines[1], "rm Cargo.lock"]
+        lines.insert(1, f"[ -e Cargo.lock ] || {dated}")
         draft.reasons.append(Reason("dependencies", f"as of {project.as_of:%F}", "no Cargo.lock"))
-    return project.installing("Fetching crates", "\n".join(lines), "cargo", _LISTING)
+    step = project.installing("Fetching crates", "\n".join(lines), "cargo", _LISTING)
+    # A lock file of the project's own may have been brought up to date, which Cargo must see.
+    return replace(step, locks=("Cargo.lock",), leaves_locks=bool(lock))

@@ -63,7 +63,7 @@ module Forkyard
     end
 
     def notify_non_example_exception(problem, context)
-      file = context[/loading (\S+?)\.?$/, 1]
+      file = context[/loading (\S+?)\.?(\s|$)/, 1]
       id = file ? File.expand_path(file).delete_prefix("/testbed/") : context
       Forkyard.emit :uncollected, id: id, message: "#{problem.class}: #{problem.message}"
       super

@@ -1,0 +1,1 @@
+"""Compose files: several services on a private network."""

@@ -1,0 +1,173 @@
+"""Compose files as plain data, with variables filled in and later files laid over earlier."""
+
+import io
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+from dotenv import dotenv_values
+
+from forkyard.docker.request import read
+from forkyard.errors import InputError
+
+NAMES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
+
+_MOST_VALUES = 100_000
+_DEEPEST = 16
+_INNERMOST = re.compile(r"\$\{(\w+)(?:(:?[-+?])((?:(?!\$\{)[^}])*))?\}|\$([A-Za-z_]\w*)")
+_DOLLAR = "\0"
+_REPLACED = ("command", "entrypoint", "test")
+_MAPPINGS = ("environment", "args", "labels")
+
+Table = dict[str, Any]
+
+
+class _Loader(yaml.SafeLoader):
+    """Scalars stay text, so that a port such as 22:22 is not read in base 60."""
+
+    yaml_implicit_resolvers = {  # noqa: RUF012
+        first: [each for each in resolvers if each[0].endswith((":null", ":merge"))]
+        for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    }
+
+
+def locate(path: Path) -> list[Path]:
+    """A file as it is. For a folder, its Compose file and any that overrides it."""
+    if not path.is_dir():
+        return [path]
+    if (found := next((path / name for name in NAMES if (path / name).is_file()), None)) is None:
+        raise InputError(f"{path} has no {NAMES[0]}.", "Give the path of a Compose file.")
+    overrides = (found.with_name(f"{found.stem}.override{end}") for end in (".yaml", ".yml"))
+    return [found, *list(filter(Path.is_file, overrides))[:1]]
+
+
+def load(paths: Sequence[Path], variables: Mapping[str, str]) -> Table:
+    """Raises InputError."""
+    whole: Table = {}
+    for path in paths:
+        document = _parse(path, variables)
+        services = _services(document, path)
+        document["services"] = {
+            name: _extended(services, name, path, variables) for name in services
+        }
+        whole = _merged(whole, document)
+    return whole
+
+
+def env_file(path: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    """Its values may name earlier ones, and the variables."""
+    found: dict[str, str] = {}
+    text = read(path)
+    for name, value in dotenv_values(stream=io.StringIO(text), interpolate=False).items():
+        if value is None:
+            found |= {name: variables[name]} if name in variables else {}
+        elif re.search(rf"(?m)^\s*(export\s+)?{re.escape(name)}\s*=\s*'", text):
+            found[name] = value
+        else:
+            found[name] = _interpolated(value, {**found, **variables}, path)
+    return found
+
+
+def variables_for(folder: Path, given: Mapping[str, str] | None) -> dict[str, str]:
+    """The caller's, or else this process's, over those of the folder's .env."""
+    own = dict(os.environ if given is None else given)
+    return (env_file(folder / ".env", own) if (folder / ".env").is_file() else {}) | own
+
+
+def as_mapping(value: Any) -> Any:
+    """A list of NAME=VALUE as a table. A name alone has the value None."""
+    if not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
+        return value
+    return {k: v if equals else None for k, equals, v in (each.partition("=") for each in value)}
+
+
+def _parse(path: Path, variables: Mapping[str, str]) -> Table:
+    budget = iter(range(_MOST_VALUES))
+
+    def filled(value: Any) -> Any:
+        if next(budget, None) is None:  # Aliases can make a small file huge.
+            raise InputError(f"{path} has over {_MOST_VALUES:,} values.")
+        if isinstance(value, dict):
+            return {str(key): filled(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(filled, value))
+        return _interpolated(value, variables, path) if isinstance(value, str) else value
+
+    try:
+        document = filled(yaml.load(read(path), _Loader))
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line} is malformed: {error.problem}.") from None
+    except (yaml.YAMLError, RecursionError):
+        raise InputError(f"{path} is not YAML.") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path} is not a Compose file.", "It must have `services`.")
+    if "include" in document:
+        raise InputError(
+            f"{path}: `include` is not supported.", "Give the other files as overrides."
+        )
+    return document
+
+
+def _services(document: Table, path: Path) -> Table:
+    services = document.get("services") or {}
+    if not isinstance(services, dict) or not all(isinstance(s, dict) for s in services.values()):
+        raise InputError(f"{path} is malformed: each service must be a table, by its name.")
+    return services
+
+
+def _extended(
+    services: Table, name: str, path: Path, variables: Mapping[str, str], depth: int = 0
+) -> Table:
+    if name not in services or depth > _DEEPEST:
+        raise InputError(f"{path}: `extends` leads to no service {name!r}.")
+    own = dict(services[name])
+    if (parent := own.pop("extends", None)) is None:
+        return own
+    parent = parent if isinstance(parent, dict) else {"service": parent}
+    if "file" in parent:
+        other = path.parent / str(parent["file"])
+        if other.resolve().parent != path.resolve().parent:
+            raise InputError(f"{path}: `extends` is supported only for a file in the same folder.")
+        path, services = other, _services(_parse(other, variables), other)
+    inherited = _extended(services, str(parent.get("service")), path, variables, depth + 1)
+    return dict(_merged(inherited, own))
+
+
+def _merged(earlier: Any, later: Any, key: str = "") -> Any:
+    if key in _MAPPINGS:
+        earlier, later = as_mapping(earlier), as_mapping(later)
+    if key == "depends_on" and isinstance(earlier, dict) != isinstance(later, dict):
+        earlier, later = as_mapping(earlier), as_mapping(later)
+    if key == "build" and isinstance(earlier, dict) != isinstance(later, dict):
+        earlier, later = ({"context": b} if isinstance(b, str) else b for b in (earlier, later))
+    if isinstance(earlier, dict) and isinstance(later, dict):
+        return earlier | {
+            k: _merged(earlier[k], v, k) if k in earlier else v for k, v in later.items()
+        }
+    if isinstance(earlier, list) and isinstance(later, list) and key not in _REPLACED:
+        return earlier + [each for each in later if each not in earlier]
+    return later
+
+
+def _interpolated(text: str, variables: Mapping[str, str], path: Path) -> str:
+    """From the inside out. A dollar that must stay one is hidden meanwhile."""
+
+    def value(found: re.Match[str]) -> str:
+        name, operator, word = found[1] or found[4], found[2] or "-", found[3] or ""
+        is_set = bool(variables.get(name)) if operator[0] == ":" else name in variables
+        if operator[-1] == "?" and not is_set:
+            raise InputError(f"{path} needs the variable {name}. {word}".strip(), "Set it.")
+        if operator[-1] == "+":
+            return word * is_set
+        return variables[name].replace("$", _DOLLAR).replace("}", "\1") if is_set else word
+
+    text = text.replace("$$", _DOLLAR)
+    for _ in range(_DEEPEST):
+        text = _INNERMOST.sub(value, text)
+    if "${" in text:
+        raise InputError(f"{path} is malformed: a ${{ is not closed, or holds no name.")
+    return text.replace(_DOLLAR, "$").replace("\1", "}")

@@ -1,0 +1,183 @@
+"""The supported part of the Compose specification, and the order in which services start."""
+
+import graphlib
+from collections.abc import Collection
+from typing import Literal
+
+import msgspec
+
+from forkyard import progress
+from forkyard.compose.document import Table, as_mapping
+from forkyard.errors import InputError
+
+Condition = Literal["service_started", "service_healthy", "service_completed_successfully"]
+
+_REFUSED = ("privileged", "devices", "pid", "ipc", "userns_mode", "volumes_from", "gpus", "runtime")
+_BESIDE_THE_POINT = (
+    *("restart", "labels", "logging", "expose", "tty", "stdin_open", "init", "pull_policy"),
+    *("platform", "shm_size", "stop_grace_period", "stop_signal", "cap_drop", "develop"),
+)
+
+
+class Build(msgspec.Struct):
+    context: str = "."
+    dockerfile: str = "Dockerfile"
+    dockerfile_inline: str | None = None
+    args: dict[str, str | None] = {}
+    target: str = ""
+
+
+class Check(msgspec.Struct):
+    test: str | list[str] | None = None
+    interval: str = "0"
+    timeout: str = "0"
+    start_period: str = "0"
+    retries: int = 0
+    disable: bool = False
+
+
+class Dependency(msgspec.Struct):
+    condition: Condition = "service_started"
+    required: bool = True
+
+
+class Volume(msgspec.Struct):
+    type: Literal["bind", "volume", "tmpfs"]
+    target: str
+    source: str = ""
+    read_only: bool = False
+
+
+class Port(msgspec.Struct):
+    target: int
+    published: str = ""
+    protocol: str = "tcp"
+
+
+class EnvFile(msgspec.Struct):
+    path: str
+    required: bool = True
+
+
+class Secret(msgspec.Struct):
+    source: str
+    target: str = ""
+
+
+class _Membership(msgspec.Struct):
+    aliases: list[str] = []
+
+
+class _Limits(msgspec.Struct):
+    memory: str | None = None
+    cpus: float | None = None
+    pids: int | None = None
+
+
+class _Resources(msgspec.Struct):
+    limits: _Limits = msgspec.field(default_factory=_Limits)
+
+
+class _Deploy(msgspec.Struct):
+    resources: _Resources = msgspec.field(default_factory=_Resources)
+    replicas: int = 1
+
+
+class Service(msgspec.Struct):
+    image: str = ""
+    build: Build | None = None
+    command: str | list[str] | None = None
+    entrypoint: str | list[str] | None = None
+    environment: dict[str, str | None] = {}
+    env_file: list[str | EnvFile] = []
+    working_dir: str = ""
+    user: str = ""
+    hostname: str = ""
+    container_name: str = ""
+    links: list[str] = []
+    networks: dict[str, _Membership | None] = {}
+    network_mode: Literal["bridge", "none"] = "bridge"
+    depends_on: dict[str, Dependency | None] = {}
+    healthcheck: Check = msgspec.field(default_factory=Check)
+    volumes: list[str | Volume] = []
+    tmpfs: list[str] = []
+    secrets: list[str | Secret] = []
+    ports: list[str | Port] = []
+    profiles: list[str] = []
+    mem_limit: str | None = None
+    cpus: float | None = None
+    pids_limit: int | None = None
+    deploy: _Deploy = msgspec.field(default_factory=_Deploy)
+
+    @property
+    def needs(self) -> dict[str, Dependency]:
+        linked = {link.partition(":")[0]: Dependency() for link in self.links}
+        return linked | {name: each or Dependency() for name, each in self.depends_on.items()}
+
+
+class SecretSource(msgspec.Struct):
+    file: str = ""
+    environment: str = ""
+
+
+def services(document: Table, label: str, profiles: Collection[str]) -> dict[str, Service]:
+    """Those that the profiles leave, each after those that it needs. Raises InputError."""
+    found = {name: _service(name, table, label) for name, table in document["services"].items()}
+    found = {n: s for n, s in found.items() if not s.profiles or set(s.profiles) & set(profiles)}
+    if not found:
+        raise InputError(f"{label} has no service to start.")
+    for name, service in found.items():
+        if lacking := [n for n, need in service.needs.items() if need.required and n not in found]:
+            raise InputError(f"{label}: {name} depends on {lacking[0]}, which is not started.")
+    if len({frozenset(service.networks or ["default"]) for service in found.values()}) > 1:
+        progress.warn(f"{label}: all services share one network, whichever they name.")
+    graph = {name: [n for n in service.needs if n in found] for name, service in found.items()}
+    try:
+        return {name: found[name] for name in graphlib.TopologicalSorter(graph).static_order()}
+    except graphlib.CycleError as error:
+        raise InputError(
+            f"{label}: services depend in a circle: {', '.join(error.args[1])}."
+        ) from None
+
+
+def secrets(document: Table, label: str) -> dict[str, SecretSource]:
+    try:
+        return msgspec.convert(document.get("secrets") or {}, dict[str, SecretSource])
+    except msgspec.ValidationError as error:
+        raise InputError(f"{label} has malformed secrets: {error}.") from None
+
+
+def aliases(name: str, everyone: dict[str, Service]) -> list[str]:
+    """The names by which the others reach a service."""
+    own = everyone[name]
+    given = (alias for each in own.networks.values() if each for alias in each.aliases)
+    links = (link.partition(":") for service in everyone.values() for link in service.links)
+    linked = (alias for target, _, alias in links if target == name)
+    names = (own.hostname, name, own.container_name, *given, *linked)
+    return list(dict.fromkeys(each.lower() for each in names if each))
+
+
+def _service(name: str, written: Table, label: str) -> Service:
+    table = {k: v for k, v in written.items() if v is not None and not k.startswith("x-")}
+    place = f"{label}, service {name}"
+    for key in table.keys() - {*Service.__struct_fields__, *_BESIDE_THE_POINT}:
+        if key not in _REFUSED:
+            progress.warn(f"{place}: `{key}` is ignored.")
+        elif table[key] != "false":
+            raise InputError(f"{place}: `{key}` is not supported.", "Take it out, in an override.")
+    if isinstance(build := table.get("build"), str | dict):
+        build = {"context": build} if isinstance(build, str) else build
+        table["build"] = build | {"args": as_mapping(build.get("args") or {})}
+    for key in table.keys() & {"environment", "networks", "depends_on"}:
+        table[key] = as_mapping(table[key])
+    for key in table.keys() & {"env_file", "tmpfs"}:
+        table[key] = [table[key]] if isinstance(table[key], str) else table[key]
+    try:
+        service = msgspec.convert(table, Service, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{place}: {str(error).replace('`$.', '`')}.") from None
+    if not (service.image or service.build):
+        raise InputError(f"{place} has neither `image` nor `build`.")
+    if service.deploy.replicas != 1:
+        raise InputError(f"{place}: replicas are not supported.")
+    return service

@@ -1,0 +1,213 @@
+"""Builds a project's services, and starts each once those that it needs are ready."""
+
+import os
+import re
+import shlex
+from collections import deque
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from forkyard import progress
+from forkyard.compose import document, health, model
+from forkyard.compose.model import EnvFile, Port, Secret, Service
+from forkyard.compose.volumes import Volumes
+from forkyard.docker import building, origins
+from forkyard.docker.request import Request
+from forkyard.docker.words import Malformed
+from forkyard.errors import InputError
+from forkyard.network import forwarding
+from forkyard.network.private import Network
+from forkyard.sandbox import limits, link
+from forkyard.sandbox.background import Process
+from forkyard.sandbox.sandbox import Options, Sandbox
+from forkyard.sandbox.services import ServiceFailed
+from forkyard.store.environment import Environment, Health, Image
+from forkyard.store.workspace import Workspace
+
+_KEPT_CHUNKS = 256
+_PORT = re.compile(r"(?:(?:.*:)?(\d*)(?:-\d+)?:)?(\d{1,5})(?:-(\d{1,5}))?(?:/(\w+))?")
+
+
+@dataclass
+class Member:
+    """One service, as it runs."""
+
+    box: Sandbox
+    health: Health | None
+    process: Process | None = None
+    ports: dict[int, int] = field(default_factory=dict)
+    """The host's port, by the service's."""
+    output: deque[bytes] = field(default_factory=lambda: deque(maxlen=_KEPT_CHUNKS))
+    is_healthy: bool = False
+
+    @property
+    def log(self) -> str:
+        return b"".join(self.output.copy()).decode(errors="replace")
+
+
+class Project:
+    """Reading it raises InputError. `root` is the folder that its paths must stay in."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        paths: Sequence[Path],
+        variables: Mapping[str, str] | None,
+        profiles: Collection[str],
+        root: Path | None,
+    ) -> None:
+        folder, self._label = paths[0].parent, paths[0].name
+        self._variables = document.variables_for(folder, variables)
+        whole = document.load(paths, self._variables)
+        self.services = model.services(whole, self._label, profiles)
+        self.members: dict[str, Member] = {}
+        self._secrets = model.secrets(whole, self._label)
+        self._workspace, self._path = workspace, paths[0]
+        self._volumes = Volumes(workspace, folder, root or folder)
+
+    def start(self, local: origins.Local, allow: Sequence[str], stack: ExitStack) -> None:
+        """All is ended when the stack unwinds. Raises ServiceFailed unless all are ready."""
+        images = self._images(local)
+        network = stack.enter_context(Network(allow))
+        # Every name resolves before any command runs, as servers look theirs up when they start.
+        for name, service in self.services.items():
+            self.members[name] = self._member(name, service, images[name], network, stack)
+        for name, service in self.services.items():
+            for needed, need in service.needs.items():
+                if needed in self.members:
+                    self._await(needed, need.condition, name)
+            self._run(name)
+        for name, member in self.members.items():
+            if member.health:
+                self._await(name, "service_healthy", name)
+
+    def _images(self, local: origins.Local) -> dict[str, Environment]:
+        """A service may run the image that another builds."""
+        built = {n: self._built(n, s.build, local) for n, s in self.services.items() if s.build}
+        tagged = {self.services[name].image: image for name, image in built.items()}
+        return {
+            name: built.get(name)
+            or tagged.get(s.image)
+            or origins.find(self._workspace, s.image, local)
+            for name, s in self.services.items()
+        }
+
+    def _built(self, name: str, build: model.Build, local: origins.Local) -> Environment:
+        progress.step(f"Building the service {name}")
+        context, inline = self._volumes.path(build.context), build.dockerfile_inline
+        path = self._path if inline is not None else self._volumes.path(context / build.dockerfile)
+        request = Request(path, context, self._valued(build.args), {}, build.target, inline)
+        environment, failure = building.build(self._workspace, request, local)
+        if failure:
+            cause = f"The service {name!r} does not build. {failure.cause}"
+            raise ServiceFailed(cause, "Build its Dockerfile alone to see more.", failure.log)
+        return environment
+
+    def _member(
+        self, name: str, service: Service, image: Environment, network: Network, stack: ExitStack
+    ) -> Member:
+        hostname, *aliases = model.aliases(name, self.services)
+        most = service.deploy.resources.limits
+        asked = service.mem_limit or most.memory, service.pids_limit or most.pids
+        options = Options(
+            link.Network() if service.network_mode == "none" else network,
+            hostname,
+            mounts=self._volumes.mounts(service, image),
+            files=dict(self._secret_files(service)),
+            limits=limits.checked(*asked, service.cpus or most.cpus),
+        )
+        try:
+            configured = self._configured(service, image)
+            check = health.declared(service.healthcheck, (image.image or Image()).health)
+            ports = [pair for port in service.ports for pair in _ports(port)]
+        except (Malformed, ValueError) as error:
+            raise InputError(f"{self._label}, service {name}: {error}.") from None
+        box = stack.enter_context(Sandbox(self._workspace.store, configured, options))
+        if service.network_mode != "none":
+            network.add_names(hostname, aliases)
+        if service.working_dir:
+            os.close(box.connection.open(configured.directory, os.O_CREAT | os.O_DIRECTORY))
+        forwarded = {inner: forwarding.forward(box, inner, outer) for outer, inner in ports}
+        return Member(box, check, ports=forwarded)
+
+    def _configured(self, service: Service, found: Environment) -> Environment:
+        image = found.image or Image()
+        if service.entrypoint is not None:
+            image = replace(image, entrypoint=_words(service.entrypoint), command=())
+        if service.command is not None:
+            image = replace(image, command=_words(service.command))
+        variables = dict(found.variables)
+        for file in (EnvFile(f) if isinstance(f, str) else f for f in service.env_file):
+            if (path := self._volumes.path(file.path)).exists() or file.required:
+                variables |= document.env_file(path, self._variables)
+        return replace(
+            found,
+            image=replace(image, user=service.user or image.user),
+            directory=service.working_dir or found.directory,
+            variables=variables | self._valued(service.environment),
+        )
+
+    def _valued(self, table: Mapping[str, str | None]) -> dict[str, str]:
+        """A name without a value takes the caller's, if there is one."""
+        values = {k: self._variables.get(k) if v is None else v for k, v in table.items()}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def _secret_files(self, service: Service) -> Iterator[tuple[str, bytes]]:
+        for secret in (Secret(s) if isinstance(s, str) else s for s in service.secrets):
+            source = self._secrets.get(secret.source, model.SecretSource())
+            place = os.path.join("/run/secrets", secret.target or secret.source)
+            if source.file and (path := self._volumes.path(source.file)).is_file():
+                yield place, path.read_bytes()
+            elif source.environment in self._variables:
+                yield place, os.fsencode(self._variables[source.environment])
+            else:
+                raise InputError(f"{self._label}: the secret {secret.source} has no content.")
+
+    def _run(self, name: str) -> None:
+        member = self.members[name]
+        box, hear = member.box, member.output.append
+        image = box.environment.image or Image()
+        if argv := [*image.entrypoint, *image.command]:
+            progress.step(f"Starting the service {name}")
+            member.process = Process(
+                box, box.command(argv), terminal=False, timeout=None, on_stdout=hear, on_stderr=hear
+            )
+
+    def _await(self, name: str, condition: model.Condition, asker: str) -> None:
+        member, trouble = self.members[name], ""
+        if condition == "service_completed_successfully" and member.process:
+            member.process.close_stdin()
+            ended = member.process.wait(self._workspace.store.settings.step_timeout)
+            if ended is None or ended.exit_code:
+                trouble = f"ended with status {ended.exit_code}" if ended else "did not end"
+        elif condition == "service_healthy" and not member.is_healthy:
+            if member.health is None:
+                raise InputError(
+                    f"{self._label}: {asker} awaits {name}, which has no health check."
+                )
+            shell = (member.box.environment.image or Image()).shell or ("/bin/sh", "-c")
+            trouble = health.trouble(member.box, member.process, member.health, shell)
+            member.is_healthy = not trouble
+        if trouble:
+            last_words = member.log.strip().rpartition("\n")[2][:300]
+            cause = f"The service {name!r} {trouble}{f': {last_words}' if last_words else '.'}"
+            raise ServiceFailed(cause, "Correct its command or its health check.", member.log)
+
+
+def _words(command: str | list[str]) -> tuple[str, ...]:
+    return tuple(shlex.split(command) if isinstance(command, str) else command)
+
+
+def _ports(written: str | Port) -> Iterator[tuple[int, int]]:
+    """The host's port, or 0 for a free one, and the service's. Only TCP is forwarded."""
+    if isinstance(written, Port):
+        written = f"{written.published}:{written.target}/{written.protocol}"
+    if not (match := _PORT.fullmatch(written)):
+        raise Malformed(f"{written!r} is not a port")
+    outer, first = int(match[1] or 0), int(match[2])
+    for inner in range(first, int(match[3] or first) + 1) if match[4] in (None, "tcp") else ():
+        yield outer and outer + inner - first, inner

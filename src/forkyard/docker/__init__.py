@@ -1,0 +1,1 @@
+"""Dockerfiles and Compose files, with the meaning that Docker gives them."""

@@ -1,0 +1,64 @@
+"""Finds the image that a name stands for."""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
+
+from forkyard.errors import HostError, InputError
+from forkyard.host.settings import Settings
+from forkyard.oci import configs, importing
+from forkyard.oci.documents import Platform
+from forkyard.oci.references import Reference
+from forkyard.store.environment import Environment, Image
+from forkyard.store.workspace import Workspace
+
+Local = Callable[[str], Environment]
+"""Gives the environment of a name, making the base if need be. Raises InputError for none."""
+
+
+def find(workspace: Workspace, name: str, local: Local) -> Environment:
+    """By the `images` setting, a local name, an earlier import or pull, or else its registry."""
+    if name == "scratch":
+        return Environment((workspace.empty(),), variables={"PATH": configs.PATH}, image=Image())
+    entry = workspace.store.index.find(name)
+    if name == "base" or (entry and entry.name == name):
+        return _as_image(workspace, local(name))
+    reference = Reference.parse(name)
+    if mapped := _mapped(workspace.store.settings, name, reference):
+        return _as_image(workspace, local(mapped))
+    try:
+        known = importing.known(workspace, reference)
+        return known or importing.pull(workspace, reference, Platform.native())
+    except HostError as error:
+        remedy = f"Check the network, or use a local environment: FORKYARD_IMAGES='{name}=base'."
+        raise HostError(error.cause, remedy) from error
+
+
+def _mapped(settings: Settings, name: str, reference: Reference) -> str | None:
+    table = settings.images
+    if isinstance(table, str):
+        entries = [entry.partition("=") for entry in table.replace(",", " ").split()]
+        if not all(pattern and local for pattern, _, local in entries):
+            raise InputError("Bad setting images.", "Give IMAGE=ENVIRONMENT, with blanks between.")
+        table = {pattern: local for pattern, _, local in entries}
+    short = str(reference)
+    untagged = short.removesuffix(reference.version)[:-1]
+    spellings = name, short, name.partition("@")[0], untagged
+    exact = (table[each] for each in spellings if each in table)
+    wild = (table[key] for key in table if any(fnmatchcase(each, key) for each in spellings))
+    return next(exact, None) or next(wild, None)
+
+
+def _as_image(workspace: Workspace, found: Environment) -> Environment:
+    workspace.pin(found.layers)
+    is_foreign = found.image is not None or found.base is not None
+    return replace(
+        found,
+        variables=configs.without_home(found),
+        image=found.image or Image(command=("bash",)),
+        base=found.base if is_foreign else found.digest,
+        products=(),
+        verification=None,
+        snapshot_of=None,
+    )

@@ -1,0 +1,1 @@
+"""Images as Docker and Podman know them: registries, archives, and their layers."""

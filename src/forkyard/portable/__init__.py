@@ -1,0 +1,1 @@
+"""Locks, and all that is made of them: bundles, Dockerfiles, rebuilds and rebases."""
