@@ -14,6 +14,11 @@ from forkyard.errors import InputError
 
 NOWHERE = "http://127.0.0.1:9"
 OFFLINE = ("DEBIAN_MIRROR", "INDEX_URL", "CONDA_CHANNEL", "NPM_MIRROR")
+NODE = {"package.json": '{"dependencies": {"is-number": "*"}, "scripts": {"test": "node -v"}}'}
+RUST = {
+    "Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\n[dependencies]\nitoa = "1"',
+    "src/lib.rs": "",
+}
 
 
 @pytest.fixture(scope="module")
@@ -139,23 +144,7 @@ def test_what_has_no_lock(built, tmp_path, name):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("files", "kind", "loosened"),
-    [
-        (
-            {
-                "package.json": '{"dependencies": {"is-number": "*"}, "scripts": {"test": "node -v"}}'
-            },
-            "npm",
-            "--before=2017-06-01",
-        ),
-        (
-            {
-                "Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\n[dependencies]\nitoa = "1"',
-                "src/lib.rs": "",
-            },
-            "cargo",
-            "--publish-time 2024-06-01",
-        ),
-    ],
+    [(NODE, "npm", "--before=2017-06-01"), (RUST, "cargo", "--publish-time 2024-06-01")],
 )
 def test_other_package_managers_follow_what_they_resolved(
     store, tmp_path, name, files, kind, loosened
