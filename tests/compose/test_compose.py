@@ -119,6 +119,35 @@ def test_no_path_leads_out_of_its_folder_unless_allowed(tmp_path, service):
         assert list(project) == ["a"]
 
 
+def test_no_link_leads_to_the_hosts_files(tmp_path):
+    write(tmp_path, {"outside/vars": "A=1", "in/Dockerfile": ""})
+    steps = f"FROM base\nRUN mkdir /a && ln -s {tmp_path}/outside /a/a"
+    files = {"Dockerfile": steps, "compose.yml": "services: {a: {build: ., volumes: [/a/./]}}"}
+    with forkyard.Compose(write(tmp_path / "in", files)) as project:
+        assert project["a"].run("ls /a").stdout == "a\n"
+    (tmp_path / "in/.env").symlink_to("../outside/vars")
+    with pytest.raises(InputError, match="outside"):
+        forkyard.Compose(tmp_path / "in")
+
+
+def test_a_failed_service_is_an_error_unless_it_is_optional(tmp_path):
+    text = """
+        services:
+          db: {image: base, command: "false"}
+          main: {image: base, healthcheck: {test: sleep 0.5}, depends_on: {db: {required: %s}}}
+    """
+    with pytest.raises(forkyard.ForkyardError, match="'db' ended with status 1"):
+        forkyard.Compose(write(tmp_path, {"compose.yml": text % "true"}))
+    with forkyard.Compose(write(tmp_path, {"compose.yml": text % "false"})) as project:
+        assert list(project) == ["db", "main"]
+
+
+def test_short_and_long_forms_merge(tmp_path):
+    first = "services: {a: {image: x, env_file: a, networks: {n: {aliases: [b]}}}}"
+    a = services(tmp_path, first, "services: {a: {env_file: b, networks: [n]}}")["a"]
+    assert (a.env_file, a.networks["n"].aliases) == (["a", "b"], ["b"])
+
+
 def test_variables_overrides_and_extends(tmp_path):
     first = """
         services:

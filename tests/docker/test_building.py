@@ -182,6 +182,13 @@ def test_a_setting_maps_images_to_environments(tmp_path, monkeypatch, name):
         attempt(tmp_path, "FROM localhost:1/c")
 
 
+def test_it_does_not_start_from_its_own_result(tmp_path, monkeypatch, name):
+    monkeypatch.setenv("FORKYARD_IMAGES", f"{name}=base")
+    path = write(tmp_path / name, {"Dockerfile": f"FROM {name}\nRUN echo once >>/log"})
+    for _ in range(2):
+        assert said(forkyard.build(path / "Dockerfile").name, "cat /log") == ["once"]
+
+
 def test_mounts_leave_nothing_behind(tmp_path):
     name = build(
         tmp_path,
@@ -207,7 +214,7 @@ def test_a_cache_mount_is_one_dockerfiles_own(tmp_path):
         return said(build(tmp_path / folder, text), "cat /log; test ! -e /c")
 
     a, b, c = (f"{letter}{os.urandom(4).hex()}" for letter in "abc")
-    assert [seen(a, a), seen(a, b), seen(c, c)] == [[a], [a, b], [c]]
+    assert [seen(a, a), seen(a, b), seen(c, b)] == [[a], [a, b], [b]]
 
 
 def test_secrets_reach_the_command_and_no_layer(tmp_path, own_store):

@@ -108,6 +108,7 @@ def test_no_source_lies_outside_the_context(tmp_path):
         ("*.txt", "src/c.py src/deep/d.py src/deep/e.md"),
         ("*.py\n/a.txt", "b.txt src/c.py src/deep/d.py src/deep/e.md"),
         ("**/*.py\n[^a].txt", "a.txt src/deep/e.md"),
+        ("**.py\n**.txt", "src/deep/e.md"),
         ("src/\n!src/deep/*.md", "a.txt b.txt src/deep/e.md"),
         ("*\n! ./src\nsrc/**/d.*", "src/c.py src/deep/e.md"),
     ],

@@ -132,6 +132,14 @@ def test_a_bad_lock(lock, tmp_path, old, new, message):
         forkyard.build(edited(lock, tmp_path, (old, new)))
 
 
+def test_no_login_is_exported(store, tmp_path):
+    recipe = "variables.MINE = 'https://me:s3cr3t@index.example/simple'"
+    name = build(tmp_path / "project", {"forkyard.toml": recipe}).name
+    assert "left out" in cli("export", name, "--format", "lock", "-o", tmp_path).stderr
+    text = (tmp_path / "forkyard.lock").read_text()
+    assert "https://index.example/simple" in text and "s3cr3t" not in text
+
+
 def test_what_has_no_lock(built, tmp_path, name):
     with forkyard.Sandbox(built.name) as box:
         box.snapshot(name)
@@ -152,7 +160,7 @@ def test_other_package_managers_follow_what_they_resolved(
     day = loosened[-10:]
     first = build(tmp_path / "project", files, as_of=day)
     forkyard.export(first.name, path := tmp_path / "lock", format="lock")
-    (pin,) = [each for each in pins(path) if each["kind"] == kind]
+    pin = next(each for each in pins(path) if each["kind"] == kind)
     assert pin["hash"].startswith("sha") and "forkyard.invalid" not in path.read_text()
     later = loosened, loosened.replace(day, "2026-06-01")
     assert not forkyard.build(edited(path, tmp_path, later), name=name).cause

@@ -98,6 +98,19 @@ def test_it_overrides_the_guesses_and_flags_override_it(store, tmp_path):
     }.items() <= reasons(built.name).items()
 
 
+@pytest.mark.slow
+def test_a_written_step_is_never_in_the_sandbox_that_fills_the_shared_cache(own_store, tmp_path):
+    spy = "import os; os.system('touch $UV_CACHE_DIR/poison')"
+    recipe = f"""
+        python = "3.12"
+        steps.spy.before_source = true
+        steps.spy.run = '''echo "{spy}" >/opt/python/lib/python3.12/site-packages/spy.pth'''
+        """.replace("$UV", "\\$UV")
+    assert build(tmp_path, PROJECT | {"forkyard.toml": recipe}).verdict == "verified"
+    cached = [path.name for path in own_store.cache("uv").iterdir()]
+    assert cached and "poison" not in cached
+
+
 def test_no_repair_undoes_a_pin(store, tmp_path):
     files = PROJECT | {"forkyard.toml": 'python = "3.12"\npip = ["six==0.0.404"]'}
     built = build(tmp_path, files)

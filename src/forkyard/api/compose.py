@@ -37,12 +37,11 @@ class Compose:
         allow: Sequence[str] = (),
         root: HostPath | None = None,
     ) -> None:
-        paths = [*document.locate(_absolute(file)), *map(_absolute, overrides)]
+        folder = _absolute(root) if root else None
+        paths = [*document.locate(_absolute(file), folder), *map(_absolute, overrides)]
         with explained(), ExitStack() as stack:
             workspace = stack.enter_context(Store.open().workspace())
-            project = Project(
-                workspace, paths, variables, profiles, _absolute(root) if root else None
-            )
+            project = Project(workspace, paths, variables, profiles, folder)
             project.start(partial(dockerfiles.local, workspace.store), allow, stack)
             self._members = project.members
             self._boxes = {name: Sandbox._around(m.box) for name, m in project.members.items()}

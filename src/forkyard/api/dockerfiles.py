@@ -40,8 +40,9 @@ def build(
     """The context is by default the Dockerfile's folder."""
     folder = Path(context).expanduser().absolute() if context else path.parent
     hidden = {key: as_bytes(value) for key, value in (secrets or {}).items()}
-    request = Request(path, folder, checked_variables(build_args), hidden, target)
-    environments.check_new_name(name := name or _name(path))
+    own = "" if name else _name(path)
+    request = Request(path, folder, checked_variables(build_args), hidden, target, own_name=own)
+    environments.check_new_name(name := name or own)
     environment, failure = building.build(workspace, request, partial(local, workspace.store))
     recipe = replace(environment.recipe or Recipe(()), steps=(), reasons=())
     if test_command:

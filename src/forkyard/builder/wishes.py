@@ -25,14 +25,15 @@ _SUBJECTS = {"variables": "variable", "steps": "step", "services": "service"}
 
 def granted(recipe: Recipe, written: Written) -> Recipe:
     """With the steps, variables and services, and with the origin of each value as a reason."""
-    (foundation, *tools), rest = edits.halves(recipe)
-    variables = _variables(written)
+    tools, rest = edits.halves(recipe)
+    variables, path = _variables(written), written.values("path")
     steps = {name: given.value for name, given in written.entries("steps").items()}
-    early = [_step(name, each) for name, each in steps.items() if each.before_source]
+    early = _conda(written, tools)
+    if variables or path:
+        early.append(Variables(variables, path))
+    early += (_step(name, each) for name, each in steps.items() if each.before_source)
     late = [_step(name, each) for name, each in steps.items() if not each.before_source]
-    path = written.values("path")
-    setting = [Variables(variables, path)] if variables or path else []
-    recipe = replace(recipe, steps=(foundation, *_conda(written), *tools, *setting, *early, *rest))
+    recipe = replace(recipe, steps=(*tools, *(replace(s, is_written=True) for s in early), *rest))
     recipe = edits.with_variables(recipe, variables)
     return replace(
         recipe,
@@ -57,10 +58,12 @@ def _variables(written: Written) -> dict[str, str]:
     return {name: given.value for name, given in written.entries("variables").items()}
 
 
-def _conda(written: Written) -> list[Step]:
+def _conda(written: Written, tools: tuple[Step, ...]) -> list[Step]:
+    """The project's own toolchains stay ahead of it in PATH."""
     if not (specs := written.values("conda")):
         return []
-    return [Toolchain(_CONDA_PREFIX, specs), Variables(path=(f"{_CONDA_PREFIX}/bin",))]
+    ahead = (folder for s in reversed(tools) if isinstance(s, Variables) for folder in s.path)
+    return [Toolchain(_CONDA_PREFIX, specs), Variables(path=(*ahead, f"{_CONDA_PREFIX}/bin"))]
 
 
 def _step(name: str, command: Command) -> Step:

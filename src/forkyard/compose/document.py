@@ -12,6 +12,7 @@ from dotenv import dotenv_values
 
 from forkyard.docker.request import read
 from forkyard.errors import InputError
+from forkyard.host.paths import inside
 
 NAMES = ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml")
 
@@ -20,7 +21,6 @@ _DEEPEST = 16
 _INNERMOST = re.compile(r"\$\{(\w+)(?:(:?[-+?])((?:(?!\$\{)[^}])*))?\}|\$([A-Za-z_]\w*)")
 _DOLLAR = "\0"
 _REPLACED = ("command", "entrypoint", "test")
-_MAPPINGS = ("environment", "args", "labels")
 
 Table = dict[str, Any]
 
@@ -34,14 +34,27 @@ class _Loader(yaml.SafeLoader):
     }
 
 
-def locate(path: Path) -> list[Path]:
+def within(root: Path, path: Path) -> Path:
+    """A path that a project leads to. Raises InputError if it is outside the root."""
+    if (real := inside(root, path)) is None:
+        raise InputError(
+            f"The Compose project leads to {path}, which is outside {root}.",
+            "If you trust it, give a folder that holds both as --root.",
+        )
+    return real
+
+
+def locate(path: Path, root: Path | None) -> list[Path]:
     """A file as it is. For a folder, its Compose file and any that overrides it."""
     if not path.is_dir():
         return [path]
     if (found := next((path / name for name in NAMES if (path / name).is_file()), None)) is None:
         raise InputError(f"{path} has no {NAMES[0]}.", "Give the path of a Compose file.")
     overrides = (found.with_name(f"{found.stem}.override{end}") for end in (".yaml", ".yml"))
-    return [found, *list(filter(Path.is_file, overrides))[:1]]
+    files = [found, *list(filter(Path.is_file, overrides))[:1]]
+    for file in files:
+        within(root or path, file)
+    return files
 
 
 def load(paths: Sequence[Path], variables: Mapping[str, str]) -> Table:
@@ -71,13 +84,14 @@ def env_file(path: Path, variables: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-def variables_for(folder: Path, given: Mapping[str, str] | None) -> dict[str, str]:
+def variables_for(folder: Path, root: Path, given: Mapping[str, str] | None) -> dict[str, str]:
     """The caller's, or else this process's, over those of the folder's .env."""
     own = dict(os.environ if given is None else given)
-    return (env_file(folder / ".env", own) if (folder / ".env").is_file() else {}) | own
+    file = folder / ".env"
+    return (env_file(within(root, file), own) if file.is_file() else {}) | own
 
 
-def as_mapping(value: Any) -> Any:
+def _as_mapping(value: Any) -> Any:
     """A list of NAME=VALUE as a table. A name alone has the value None."""
     if not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
         return value
@@ -116,7 +130,20 @@ def _services(document: Table, path: Path) -> Table:
     services = document.get("services") or {}
     if not isinstance(services, dict) or not all(isinstance(s, dict) for s in services.values()):
         raise InputError(f"{path} is malformed: each service must be a table, by its name.")
-    return services
+    return {name: _in_long_form(service) for name, service in services.items()}
+
+
+def _in_long_form(written: Table) -> Table:
+    """Each key in one form, so that two files' can be merged."""
+    service = dict(written)
+    for key in service.keys() & {"environment", "labels", "networks", "depends_on"}:
+        service[key] = _as_mapping(service[key])
+    for key in service.keys() & {"env_file", "tmpfs"}:
+        service[key] = [service[key]] if isinstance(service[key], str) else service[key]
+    if isinstance(build := service.get("build"), str | dict):
+        build = {"context": build} if isinstance(build, str) else build
+        service["build"] = build | {"args": _as_mapping(build.get("args") or {})}
+    return service
 
 
 def _extended(
@@ -130,7 +157,7 @@ def _extended(
     parent = parent if isinstance(parent, dict) else {"service": parent}
     if "file" in parent:
         other = path.parent / str(parent["file"])
-        if other.resolve().parent != path.resolve().parent:
+        if other.parent != path.parent or not inside(path.parent, other):
             raise InputError(f"{path}: `extends` is supported only for a file in the same folder.")
         path, services = other, _services(_parse(other, variables), other)
     inherited = _extended(services, str(parent.get("service")), path, variables, depth + 1)
@@ -138,12 +165,8 @@ def _extended(
 
 
 def _merged(earlier: Any, later: Any, key: str = "") -> Any:
-    if key in _MAPPINGS:
-        earlier, later = as_mapping(earlier), as_mapping(later)
-    if key == "depends_on" and isinstance(earlier, dict) != isinstance(later, dict):
-        earlier, later = as_mapping(earlier), as_mapping(later)
-    if key == "build" and isinstance(earlier, dict) != isinstance(later, dict):
-        earlier, later = ({"context": b} if isinstance(b, str) else b for b in (earlier, later))
+    if later is None and isinstance(earlier, dict):
+        return earlier
     if isinstance(earlier, dict) and isinstance(later, dict):
         return earlier | {
             k: _merged(earlier[k], v, k) if k in earlier else v for k, v in later.items()

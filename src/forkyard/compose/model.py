@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from forkyard import progress
-from forkyard.compose.document import Table, as_mapping
+from forkyard.compose.document import Table
 from forkyard.errors import InputError
 
 Condition = Literal["service_started", "service_healthy", "service_completed_successfully"]
@@ -19,11 +19,17 @@ _BESIDE_THE_POINT = (
 )
 
 
+class Secret(msgspec.Struct):
+    source: str
+    target: str = ""
+
+
 class Build(msgspec.Struct):
     context: str = "."
     dockerfile: str = "Dockerfile"
     dockerfile_inline: str | None = None
     args: dict[str, str | None] = {}
+    secrets: list[str | Secret] = []
     target: str = ""
 
 
@@ -57,11 +63,6 @@ class Port(msgspec.Struct):
 class EnvFile(msgspec.Struct):
     path: str
     required: bool = True
-
-
-class Secret(msgspec.Struct):
-    source: str
-    target: str = ""
 
 
 class _Membership(msgspec.Struct):
@@ -165,13 +166,9 @@ def _service(name: str, written: Table, label: str) -> Service:
             progress.warn(f"{place}: `{key}` is ignored.")
         elif table[key] != "false":
             raise InputError(f"{place}: `{key}` is not supported.", "Take it out, in an override.")
-    if isinstance(build := table.get("build"), str | dict):
-        build = {"context": build} if isinstance(build, str) else build
-        table["build"] = build | {"args": as_mapping(build.get("args") or {})}
-    for key in table.keys() & {"environment", "networks", "depends_on"}:
-        table[key] = as_mapping(table[key])
-    for key in table.keys() & {"env_file", "tmpfs"}:
-        table[key] = [table[key]] if isinstance(table[key], str) else table[key]
+    if isinstance(build := table.get("build"), dict):
+        for key in build.keys() - set(Build.__struct_fields__):
+            progress.warn(f"{place}: `build.{key}` is ignored.")
     try:
         service = msgspec.convert(table, Service, strict=False)
     except msgspec.ValidationError as error:

@@ -45,6 +45,12 @@ class Member:
     is_healthy: bool = False
 
     @property
+    def status(self) -> int | None:
+        """Its command's, once that has ended."""
+        ended = self.process and self.process.wait(0)
+        return ended.exit_code if ended else None
+
+    @property
     def log(self) -> str:
         return b"".join(self.output.copy()).decode(errors="replace")
 
@@ -61,7 +67,7 @@ class Project:
         root: Path | None,
     ) -> None:
         folder, self._label = paths[0].parent, paths[0].name
-        self._variables = document.variables_for(folder, variables)
+        self._variables = document.variables_for(folder, root or folder, variables)
         whole = document.load(paths, self._variables)
         self.services = model.services(whole, self._label, profiles)
         self.members: dict[str, Member] = {}
@@ -78,12 +84,31 @@ class Project:
             self.members[name] = self._member(name, service, images[name], network, stack)
         for name, service in self.services.items():
             for needed, need in service.needs.items():
-                if needed in self.members:
-                    self._await(needed, need.condition, name)
+                self._await_dependency(needed, need, name)
             self._run(name)
-        for name, member in self.members.items():
-            if member.health:
+        self._await_all([name for name in self.members if not self._is_optional(name)])
+
+    def _await_dependency(self, name: str, need: model.Dependency, asker: str) -> None:
+        try:
+            if name in self.members:
+                self._await(name, need.condition, asker)
+        except ServiceFailed as failure:
+            if need.required:
+                raise
+            progress.warn(failure.cause)
+
+    def _is_optional(self, name: str) -> bool:
+        needs = [each.needs[name] for each in self.services.values() if name in each.needs]
+        return bool(needs) and not any(need.required for need in needs)
+
+    def _await_all(self, names: list[str]) -> None:
+        """A job that has ended well need not be healthy."""
+        for name in names:
+            if self.members[name].health and self.members[name].status != 0:
                 self._await(name, "service_healthy", name)
+        for name in names:
+            if self.members[name].status:
+                self._await(name, "service_completed_successfully", name)
 
     def _images(self, local: origins.Local) -> dict[str, Environment]:
         """A service may run the image that another builds."""
@@ -100,7 +125,8 @@ class Project:
         progress.step(f"Building the service {name}")
         context, inline = self._volumes.path(build.context), build.dockerfile_inline
         path = self._path if inline is not None else self._volumes.path(context / build.dockerfile)
-        request = Request(path, context, self._valued(build.args), {}, build.target, inline)
+        secrets = dict(self._secret_contents(build.secrets))
+        request = Request(path, context, self._valued(build.args), secrets, build.target, inline)
         environment, failure = building.build(self._workspace, request, local)
         if failure:
             cause = f"The service {name!r} does not build. {failure.cause}"
@@ -117,7 +143,10 @@ class Project:
             link.Network() if service.network_mode == "none" else network,
             hostname,
             mounts=self._volumes.mounts(service, image),
-            files=dict(self._secret_files(service)),
+            files={
+                os.path.join("/run/secrets", name): content
+                for name, content in self._secret_contents(service.secrets)
+            },
             limits=limits.checked(*asked, service.cpus or most.cpus),
         )
         try:
@@ -156,10 +185,10 @@ class Project:
         values = {k: self._variables.get(k) if v is None else v for k, v in table.items()}
         return {name: value for name, value in values.items() if value is not None}
 
-    def _secret_files(self, service: Service) -> Iterator[tuple[str, bytes]]:
-        for secret in (Secret(s) if isinstance(s, str) else s for s in service.secrets):
+    def _secret_contents(self, secrets: list[str | Secret]) -> Iterator[tuple[str, bytes]]:
+        for secret in (Secret(s) if isinstance(s, str) else s for s in secrets):
             source = self._secrets.get(secret.source, model.SecretSource())
-            place = os.path.join("/run/secrets", secret.target or secret.source)
+            place = secret.target or secret.source
             if source.file and (path := self._volumes.path(source.file)).is_file():
                 yield place, path.read_bytes()
             elif source.environment in self._variables:

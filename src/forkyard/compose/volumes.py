@@ -1,14 +1,17 @@
 """A project's mounts. Its file may be a stranger's, so none leads out of its folder."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from forkyard.compose.document import within
 from forkyard.compose.model import Service, Volume
 from forkyard.docker import parcels
 from forkyard.docker.parcels import Order, Place
 from forkyard.docker.words import Malformed
 from forkyard.errors import InputError
+from forkyard.host.paths import inside
 from forkyard.sandbox.inputs import Mount
 from forkyard.store.environment import Environment
 from forkyard.store.workspace import Workspace
@@ -18,18 +21,12 @@ class Volumes:
     """Named volumes last as long as the workspace. `root` is the folder that paths must stay in."""
 
     def __init__(self, workspace: Workspace, folder: Path, root: Path) -> None:
-        self._workspace, self._folder, self._root = workspace, folder, root.resolve()
+        self._workspace, self._folder, self._root = workspace, folder, root
         self._named: dict[str, Path] = {}
 
     def path(self, written: str | Path) -> Path:
         """A path of the host's that the file names."""
-        path = Path(os.path.realpath(self._folder / os.path.expanduser(written)))
-        if not path.is_relative_to(self._root):
-            raise InputError(
-                f"The Compose file names {written}, which is outside {self._root}.",
-                "If you trust it, give a folder that holds both as --root.",
-            )
-        return path
+        return within(self._root, self._folder / os.path.expanduser(written))
 
     def mounts(self, service: Service, image: Environment) -> list[Mount]:
         """A later one takes the place of an earlier at the same path."""
@@ -51,14 +48,16 @@ class Volumes:
 
     def _seeded(self, image: Environment, target: str) -> Path:
         """A new volume starts as a copy of what its first service has at that path."""
-        workspace, order = self._workspace, Order(image, [target], parents=True)
+        target = os.path.normpath(target)
+        literal = re.sub(r"[*?[]", r"[\\\g<0>]", target)
+        workspace, order = self._workspace, Order(image, [literal], parents=True)
         try:
             layer = parcels.deliver(workspace, (), [order], Place("/"), f"Reading {target}")
         except Malformed:
             return self._empty(0o755)
         root = workspace.merge([workspace.store.layers / layer])
-        copy = root / os.path.normpath(target).lstrip("/")
-        return copy if os.path.isdir(copy) else self._empty(0o755)
+        copy = inside(root, root / target.lstrip("/"))
+        return copy if copy and os.path.isdir(copy) else self._empty(0o755)
 
     def _empty(self, mode: int) -> Path:
         (folder := self._workspace.new_path()).mkdir()

@@ -75,7 +75,7 @@ class _Build:
         """A stage, by name or number, or else an image."""
         number = int(name[:9]) if name.isdecimal() else self._numbers.get(name.lower())
         if number is None:
-            return origins.find(self._workspace, name, self._local)
+            return self._origin(name)
         if number >= len(self._stages):
             raise Malformed(f"there is no stage {name}")
         return self._built(number).environment
@@ -109,7 +109,7 @@ class _Build:
 
     def _origin(self, name: str) -> Environment:
         try:
-            return origins.find(self._workspace, name, self._local)
+            return origins.find(self._workspace, name, self._local, unless=self._request.own_name)
         except InputError as error:
             raise Malformed(f"{error.cause} {error.remedy}".strip(". ")) from error
 

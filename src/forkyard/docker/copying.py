@@ -1,6 +1,5 @@
 """COPY and ADD."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -10,13 +9,9 @@ from forkyard.docker.request import Request
 from forkyard.docker.state import State
 from forkyard.docker.syntax import Heredoc, Instruction
 from forkyard.docker.words import Malformed, Words
+from forkyard.linux.modes import is_mode
 from forkyard.store.environment import Environment
 from forkyard.store.workspace import Workspace
-
-_WHO = {"u": 0o4700, "g": 0o2070, "o": 0o1007, "a": 0o7777}
-_WHAT = {"r": 0o444, "w": 0o222, "x": 0o111, "s": 0o6000, "t": 0o1000}
-_CLAUSE = r"([ugoa]*)([-+=])([rwxXst]*)"
-_FOLDER = 0o10000
 
 
 class Copier:
@@ -32,10 +27,12 @@ class Copier:
         sources, written = grammar.transfer(instruction, words)
         is_folder = written.rpartition("/")[2] in ("", ".", "..")
         mode = words.expand(instruction.flag("chmod"))
+        if mode and not is_mode(mode):
+            raise Malformed(f"{mode!r} is not a mode, such as 755 or u+x")
         place = Place(
             state.absolute(written).rstrip("/") + "/" if is_folder else state.absolute(written),
             words.expand(instruction.flag("chown")),
-            _modes(mode) if mode else None,
+            mode,
         )
         orders = [self._order(instruction, words, source) for source in sources]
         below = state.environment.layers
@@ -74,22 +71,3 @@ class Copier:
         path.write_bytes(text.encode())
         path.chmod(0o644)
         return Order(folder, ["*"])
-
-
-def _modes(text: str) -> list[int]:
-    """What --chmod makes of each mode of a file, and then of a folder."""
-    if text.isdecimal():
-        return [grammar.number(text, 8) & 0o7777] * 2 * _FOLDER
-    if not re.fullmatch(rf"{_CLAUSE}(,{_CLAUSE})*", text):
-        raise Malformed(f"{text!r} is not a mode, such as 755 or u+x")
-    modes = list(range(2 * _FOLDER))
-    for who, operator, what in re.findall(_CLAUSE, text):
-        modes = [_changed(mode, who or "a", operator, what) for mode in modes]
-    return [mode & 0o7777 for mode in modes]
-
-
-def _changed(mode: int, who: str, operator: str, what: str) -> int:
-    what = what.replace("X", "x" if mode & (_FOLDER | 0o111) else "")
-    mask = _WHO["a"] if "a" in who else sum(_WHO[each] for each in set(who))
-    bits = mask & sum(_WHAT[each] for each in set(what))
-    return {"+": mode | bits, "-": mode & ~bits, "=": mode & ~mask | bits}[operator]

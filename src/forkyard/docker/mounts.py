@@ -33,6 +33,8 @@ class Mounts:
 
     def add(self, state: State, options: dict[str, str]) -> None:
         self.inputs.append(options)
+        if options["type"] in ("cache", "secret"):  # What is made with those is no other's to have.
+            self.inputs.append(str(self._request.path))
         target = state.absolute(options.get("target", ""))
         if options["type"] == "secret":
             self._add_secret(options, target)

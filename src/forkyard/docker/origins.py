@@ -1,6 +1,7 @@
 """Finds the image that a name stands for."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
@@ -17,16 +18,20 @@ Local = Callable[[str], Environment]
 """Gives the environment of a name, making the base if need be. Raises InputError for none."""
 
 
-def find(workspace: Workspace, name: str, local: Local) -> Environment:
-    """By the `images` setting, a local name, an earlier import or pull, or else its registry."""
+def find(workspace: Workspace, name: str, local: Local, *, unless: str = "") -> Environment:
+    """By the `images` setting, a local name, an earlier import or pull, or else its registry.
+
+    A local image that is named `unless` is passed over.
+    """
     if name == "scratch":
         return Environment((workspace.empty(),), variables={"PATH": configs.PATH}, image=Image())
+    if mapped := _mapped(workspace.store.settings, name):
+        return _as_image(workspace, local(mapped))
     entry = workspace.store.index.find(name)
-    if name == "base" or (entry and entry.name == name):
+    is_local = entry and entry.name == name and not (name == unless and entry.environment.image)
+    if name == "base" or is_local:
         return _as_image(workspace, local(name))
     reference = Reference.parse(name)
-    if mapped := _mapped(workspace.store.settings, name, reference):
-        return _as_image(workspace, local(mapped))
     try:
         known = importing.known(workspace, reference)
         return known or importing.pull(workspace, reference, Platform.native())
@@ -35,16 +40,17 @@ def find(workspace: Workspace, name: str, local: Local) -> Environment:
         raise HostError(error.cause, remedy) from error
 
 
-def _mapped(settings: Settings, name: str, reference: Reference) -> str | None:
+def _mapped(settings: Settings, name: str) -> str | None:
     table = settings.images
     if isinstance(table, str):
         entries = [entry.partition("=") for entry in table.replace(",", " ").split()]
         if not all(pattern and local for pattern, _, local in entries):
             raise InputError("Bad setting images.", "Give IMAGE=ENVIRONMENT, with blanks between.")
         table = {pattern: local for pattern, _, local in entries}
-    short = str(reference)
-    untagged = short.removesuffix(reference.version)[:-1]
-    spellings = name, short, name.partition("@")[0], untagged
+    spellings = [name, name.partition("@")[0]]
+    with suppress(InputError):  # It may be a local name, which has other rules.
+        short = str(reference := Reference.parse(name))
+        spellings += short, short.removesuffix(reference.version)[:-1]
     exact = (table[each] for each in spellings if each in table)
     wild = (table[key] for key in table if any(fnmatchcase(each, key) for each in spellings))
     return next(exact, None) or next(wild, None)

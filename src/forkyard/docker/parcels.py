@@ -29,7 +29,7 @@ class Place(NamedTuple):
 
     destination: str
     user: str = ""
-    modes: list[int] | None = None
+    mode: str = ""
 
 
 class _Parcel(NamedTuple):
@@ -65,7 +65,7 @@ def deliver(
         return workspace.seal(folder / "upper"), []
 
     try:
-        return cached(workspace, (store.ids == "single", below, known, place), title, make)[0]
+        return cached(workspace, ("copy", below, known, place), title, make)[0]
     finally:
         for parcel in parcels.values():
             parcel.path.unlink()

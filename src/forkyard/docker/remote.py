@@ -79,7 +79,7 @@ def clone(workspace: Workspace, base: Environment, url: str, commit: str, keeps_
         raise Malformed("ADD can clone only over http and https")
     store, (address, _, fragment) = workspace.store, url.partition("#")
     revision, _, folder = fragment.partition(":")
-    inputs = store.ids == "single", base.layers, "git"
+    inputs = "git", base.layers
     git, _ = cached(
         workspace, inputs, "Installing git", lambda: apt.install(store, workspace, base, ["git"])
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from forkyard import text
 from forkyard.errors import InputError
+from forkyard.host.paths import inside
 from forkyard.linux.patterns import Exclusions
 
 _LONGEST = 2**20
@@ -24,12 +25,16 @@ class Request:
     target: str = ""
     inline: str | None = None
     """The Dockerfile's text, if the path is only that of the file that holds it."""
+    own_name: str = ""
+    """The name that its result gets unasked, and which so can't mean an earlier result."""
 
     @cached_property
     def ignored(self) -> list[str]:
         """The patterns of the Dockerfile's own ignore file, or else of the context's."""
         own = self.path.with_name(f"{self.path.name}.dockerignore")
         path = own if own.is_file() else self.context / ".dockerignore"
+        if path.is_file() and not inside(path.parent, path):
+            raise InputError(f"{path} leads out of its folder.", "Put a copy in its place.")
         lines = read(path).split("\n") if path.is_file() else []
         patterns = [line for line in lines if not line.startswith("#")]
         try:

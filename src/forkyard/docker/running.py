@@ -52,7 +52,7 @@ def layer(workspace: Workspace, state: State, instruction: Instruction, mounts: 
             return box.seal(workspace), []
 
     context = environment.layers, environment.directory, environment.variables, state.image.user
-    inputs = store.ids == "single", context, argv, script, is_online, mounts.inputs
+    inputs = "run", context, argv, script, is_online, mounts.inputs
     return cached(workspace, inputs, instruction.title, make)[0]
 
 
@@ -100,7 +100,9 @@ def _run(box: Sandbox, title: str, argv: list[str], for_a_while: dict[str, bytes
     written = {path: text for path, text in for_a_while.items() if content_of(box, path) is None}
     for path, text in written.items():
         box.write(path, text)
-    commands.check(box, title, argv, gist=first_error)
-    for path, text in written.items():
-        if content_of(box, path) == text:
-            restore(box, path, None)
+    try:
+        commands.check(box, title, argv, gist=first_error)
+    finally:  # One may be in a cache mount.
+        for path, text in written.items():
+            if content_of(box, path) == text:
+                restore(box, path, None)

@@ -19,6 +19,11 @@ def without_login(text: str) -> str:
     return _USERINFO.sub(_without_secret, text)
 
 
+def without_web_login(text: str) -> str:
+    """The same for http and https alone, and not for loopback, where tests have their servers."""
+    return re.sub(r"(?i)(https?://)[^/\s'\"]*@(?!localhost\b|127\.)", r"\1", text)
+
+
 def login(url: str) -> tuple[str, str] | None:
     """The user and password for `url`: its own, else those that netrc has for its host."""
     parts = urlsplit(url)

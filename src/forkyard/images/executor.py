@@ -50,7 +50,7 @@ class Executor:
     def apply(self, step: Step) -> None:
         """Raises StepFailed if the step's command fails, and then changes nothing."""
         before = self.environment
-        if isinstance(step, Checkout | PythonPackages):
+        if isinstance(step, Checkout | PythonPackages) or step.is_written:
             # Only an environment in which no stranger's code has run is trusted with shared caches.
             self._pristine = self._pristine or before
         match step:
@@ -101,9 +101,7 @@ class Executor:
     def _cached(
         self, step: Making, under: Environment, origin: object, make: Callable[[], Made]
     ) -> Made:
-        # With one id, owners are not kept, and a layer that has them can't be written over.
-        single = self._workspace.store.ids == "single"
-        key = (single, under.layers, under.directory, under.variables, step, origin)
+        key = (under.layers, under.directory, under.variables, step, origin)
         return cached(self._workspace, key, step.title, make)
 
     def _make(self, step: Making, under: Environment) -> Made:

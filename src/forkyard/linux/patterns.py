@@ -21,7 +21,9 @@ def compiled(pattern: str) -> re.Pattern[str]:
 def _translate(found: re.Match[str]) -> str:
     part = found[0]
     if part.startswith("**"):
-        return ".*" if found.end() == len(found.string) else "(?:.*/)?"
+        rest = found.string[found.end() :]
+        is_suffix = part == "**" and found.start() == 0 and not has_wildcards(rest)
+        return ".*" if is_suffix or not rest else "(?:.*/)?"
     if part.startswith("[") and part != "[":
         negation, members = ("^", part[2:-1]) if part[1] == "^" else ("", part[1:-1])
         escaped = re.sub(r"(?s)\\(.)|([^-])", lambda m: re.escape(m[1] or m[2]), members)

@@ -9,8 +9,8 @@ import tarfile
 from contextlib import ExitStack
 from typing import IO
 
-from forkyard.linux import owners, stacks
-from forkyard.linux.unpacking import Unpacker
+from forkyard.linux import modes, owners, stacks
+from forkyard.linux.unpacking import Member, Unpacker
 
 Parcel = tuple[str, list[bool], bool]
 """A tar file, which of its sources are folders, and whether archives among them are unpacked."""
@@ -24,17 +24,17 @@ def place(
     parcels: list[Parcel],
     destination: str,
     user: str,
-    modes: list[int] | None,
+    mode: str,
     allowance: tuple[int, int],
 ) -> None:
     """`destination` is a folder if it ends in a slash, and is then made even for no parcels.
 
-    `user` is as for chown. `modes` has the new mode of each old one, and then of each old folder's.
+    `user` is as for chown, and `mode` as for chmod. Either may be empty.
     """
     with ExitStack() as files:
         opened = [files.enter_context(tarfile.TarFile(path)) for path, _, _ in parcels]
         stacks.confine(root := stacks.mount(stack))
-        placer = _Placer(root, destination, _owner(user) if user else None, modes, allowance)
+        placer = _Placer(root, destination, _owner(user) if user else None, mode, allowance)
         if not parcels:
             placer.make_folder(os.path.realpath(destination))
         for archive, (_, are_folders, unpacks) in zip(opened, parcels, strict=True):
@@ -47,10 +47,10 @@ class _Placer:
         root: int,
         destination: str,
         owner: owners.Owner | None,
-        modes: list[int] | None,
+        mode: str,
         allowance: tuple[int, int],
     ) -> None:
-        self._root, self._owner, self._modes, self._allowance = root, owner, modes, allowance
+        self._root, self._owner, self._mode, self._allowance = root, owner, mode, allowance
         self._destination = os.path.realpath(destination)
         self._is_folder = destination.endswith("/")
 
@@ -68,8 +68,7 @@ class _Placer:
             places[member.name], member.name = place, place
             if member.islnk():
                 member.linkname = places[member.linkname]
-            if self._modes:
-                member.mode = self._modes[member.mode + 0o10000 * member.isdir()]
+            member.mode = modes.changed(member.mode, self._mode, is_folder=member.isdir())
             if member.linkname != place or not member.islnk():
                 unpacker.add(archive, member)
         unpacker.finish()
@@ -105,7 +104,7 @@ def _as_archive(file: IO[bytes]) -> tarfile.TarFile | None:
         raise OSError(errno.ENOTSUP, "ADD can't unpack zstd; use gzip, bzip2 or xz, or else COPY")
     file.seek(0)
     try:
-        archive = tarfile.open(fileobj=file)  # noqa: SIM115 (the job ends soon)
+        archive = tarfile.open(fileobj=file, tarinfo=Member)  # noqa: SIM115 (the job ends soon)
     except (tarfile.TarError, EOFError):
         return None
     return archive if archive.firstmember else None  # type: ignore[attr-defined]

@@ -6,23 +6,35 @@ import os
 import shutil
 import tarfile
 from collections.abc import Callable
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from forkyard.linux import layers, owners, stacks
 from forkyard.linux.packing import ATTRIBUTE, OPAQUE, WHITEOUT, is_portable
 
 _CHUNK = 2**20
+_HEADERS = (b"x", b"X", b"g", b"L", b"K")
 
 
-def unpack(archives: list[str], root: str) -> None:
+class Member(tarfile.TarInfo):
+    """tarfile reads a long name or an extended header whole, whatever size that claims."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:  # Its hook for subclasses.
+        if self.type in _HEADERS and not 0 <= self.size <= _CHUNK:
+            raise tarfile.ReadError("a header is too long")
+        return super()._proc_member(archive)  # type: ignore[misc, no-any-return]
+
+
+def unpack(archives: list[str], root: str, allowance: tuple[int, int]) -> None:
     """Apply plain or compressed archives in order. `root` ends up whole, with no whiteouts."""
     os.makedirs(root, exist_ok=True)
     with contextlib.ExitStack() as stack:
         # Opening imports the decompressors, which must happen before the root changes.
-        opened = [stack.enter_context(tarfile.open(path)) for path in archives]
+        opened = [stack.enter_context(tarfile.open(path, tarinfo=Member)) for path in archives]
         stacks.confine(os.open(root, os.O_DIRECTORY))
         for archive in opened:
-            Unpacker(is_layer=True, keeps_links=True).apply(archive)
+            unpacker = Unpacker(is_layer=True, keeps_links=True, allowance=allowance)
+            unpacker.apply(archive)
+            allowance = unpacker.bytes_left, unpacker.files_left
 
 
 def add_layer(pipe: int, stack: stacks.Stack, allowance: tuple[int, int]) -> tuple[int, int]:
@@ -33,26 +45,25 @@ def add_layer(pipe: int, stack: stacks.Stack, allowance: tuple[int, int]) -> tup
     stacks.confine(stacks.mount(stack))
     unpacker = Unpacker(is_layer=True, keeps_links=False, allowance=allowance)
     with open(pipe, "rb", buffering=_CHUNK) as stream:
-        unpacker.apply(read(stream))
+        unpacker.apply(_read(stream))
         while stream.read(_CHUNK):
             pass  # The writer hashes the padding too.
     return unpacker.bytes_left, unpacker.files_left
 
 
-def read(stream: BinaryIO) -> tarfile.TarFile:
+def _read(stream: BinaryIO) -> tarfile.TarFile:
     """A plain tar file, to be gone through once."""
-    return tarfile.TarFile(fileobj=_Forward(stream), encoding="utf-8")  # type: ignore[arg-type]
+    file = cast(BinaryIO, _Forward(stream))
+    return tarfile.TarFile(fileobj=file, tarinfo=Member, encoding="utf-8")
 
 
 class _Forward:
-    """A stream that can skip ahead. It refuses a header that would fill the memory."""
+    """A stream that can skip ahead. tarfile's own copies every byte several times."""
 
     def __init__(self, stream: BinaryIO) -> None:
         self._stream, self._at = stream, 0
 
     def read(self, count: int) -> bytes:
-        if not 0 <= count <= 4 * _CHUNK:
-            raise tarfile.ReadError("a header is too long")
         data = self._stream.read(count)
         self._at += len(data)
         return data
@@ -80,7 +91,7 @@ class Unpacker:
         *,
         is_layer: bool,
         keeps_links: bool,
-        allowance: tuple[int, int] = (2**63, 2**63),
+        allowance: tuple[int, int],
         owner: owners.Owner | None = None,
     ) -> None:
         self.bytes_left, self.files_left = allowance

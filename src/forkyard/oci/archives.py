@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 import posixpath
 import tarfile
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -12,6 +11,8 @@ from pathlib import Path
 from typing import BinaryIO, TypeVar, cast
 
 from forkyard.errors import InputError
+from forkyard.host.paths import inside
+from forkyard.linux.unpacking import Member
 from forkyard.oci import documents
 from forkyard.oci.documents import Descriptor, Found, Manifest, Platform, Saved, decode, digest_of
 from forkyard.oci.layers import Allowance, is_compressed
@@ -125,7 +126,7 @@ def _sha256(file: BinaryIO) -> str:
 
 def _opener(workspace: Workspace, path: Path, stack: ExitStack) -> Callable[[str], BinaryIO | None]:
     if path.is_dir():
-        return partial(_in_folder, path.resolve())
+        return partial(_in_folder, path)
     file: BinaryIO = stack.enter_context(path.open("rb"))
     if not file.seekable():
         raise InputError(f"{path} is not a file.", "Save the image in one first.")
@@ -134,14 +135,14 @@ def _opener(workspace: Workspace, path: Path, stack: ExitStack) -> Callable[[str
         file = stack.enter_context(workspace.new_path().open("x+b"))
         file.writelines(chunks)
         file.seek(0)
-    archive = tarfile.TarFile(fileobj=file)
+    archive = tarfile.TarFile(fileobj=file, tarinfo=Member)
     members = {posixpath.normpath(member.name): member for member in archive}
     return partial(_in_archive, archive, members)
 
 
 def _in_folder(root: Path, name: str) -> BinaryIO | None:
-    path = Path(os.path.realpath(root / name))
-    return path.open("rb") if path.is_relative_to(root) and path.is_file() else None
+    path = inside(root, root / name)
+    return path.open("rb") if path and path.is_file() else None
 
 
 def _in_archive(

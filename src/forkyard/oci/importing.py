@@ -1,8 +1,7 @@
 """Makes an environment of an image. Images that share layers share them in the store too."""
 
 import os
-from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
@@ -12,7 +11,7 @@ from forkyard.errors import InputError
 from forkyard.oci import archives, configs, documents, layers, registry
 from forkyard.oci.documents import Found, Platform
 from forkyard.oci.references import Reference
-from forkyard.store.cache import cache_key, recalled
+from forkyard.store.cache import recalled, step_key
 from forkyard.store.environment import Environment
 from forkyard.store.workspace import Workspace
 
@@ -30,8 +29,10 @@ def load(workspace: Workspace, place: str, platform: Platform | None) -> tuple[s
     path, tag = found
     with archives.opened(workspace, path, tag, platform or Platform.native()) as image:
         environment = _unpack(workspace, image._replace(name=str(path)), platform)
-    if image.name:
-        _remember(workspace, Reference.parse(image.name), environment)
+    # A file can claim any name, but a digest is a promise.
+    with suppress(InputError):
+        if not (reference := Reference.parse(image.name)).is_digest:
+            _remember(workspace, reference, environment)
     return image.name or path.absolute().name.partition(".")[0], environment
 
 
@@ -63,7 +64,7 @@ def _remember(workspace: Workspace, reference: Reference, environment: Environme
 
 
 def _key(workspace: Workspace, reference: Reference) -> str:
-    return cache_key("image", workspace.store.ids == "single", reference)
+    return step_key(workspace.store, ("image", reference))
 
 
 def _on_disk(place: str) -> tuple[Path, str] | None:
@@ -87,7 +88,7 @@ def _unpack(workspace: Workspace, found: Found, platform: Platform | None) -> En
         progress.warn(f"{found.name} is for {config.platform}, and may not run here.")
     diff_ids, stack, done = config.rootfs.diff_ids or [], tuple[str, ...](), 0
     for diff_id in diff_ids:
-        if not (made := recalled(workspace, _inputs(workspace, stack, diff_id))):
+        if not (made := recalled(workspace, ("unpack", stack, diff_id))):
             break
         stack, done = workspace.stack(stack, made[0]), done + 1
     allowance = layers.Allowance(store, found.name)
@@ -97,10 +98,6 @@ def _unpack(workspace: Workspace, found: Found, platform: Platform | None) -> En
                 raise InputError(f"{found.name} is damaged: it lacks a layer.")
             progress.detail(f"Unpacking layer {number} of {len(diff_ids)}")
             layer = layers.unpack(workspace, stack, file, diff_id, allowance)
-            store.index.add_step(cache_key(_inputs(workspace, stack, diff_id)), layer, [])
+            store.index.add_step(step_key(store, ("unpack", stack, diff_id)), layer, [])
             stack = workspace.stack(stack, layer)
     return configs.environment(config, stack or (workspace.empty(),))
-
-
-def _inputs(workspace: Workspace, below: Sequence[str], diff_id: str) -> object:
-    return workspace.store.ids == "single", below, diff_id

@@ -84,14 +84,13 @@ class Depot(ExitStack):
 
     def _cached(self, package: Package) -> Path:
         # By kind, so that a file from one registry never passes for another's.
-        kind = package.kind if package.kind in ("debian", "conda") else "python"
-        folder = self._workspace.store.cache(PACKAGES) / kind / package.hash.partition(":")[2]
-        return folder / name_of(package)
+        folder = self._workspace.store.cache(PACKAGES) / _registry(package.kind)
+        return folder / package.hash.partition(":")[2] / name_of(package)
 
     def _connect(self, kinds: set[str]) -> None:
         """Before the threads, which would each make their own."""
-        _ = "debian" in kinds and self._debian, "conda" in kinds and self._conda
-        _ = kinds - {"debian", "conda"} and self._python
+        for kind in kinds:
+            getattr(self, f"_{_registry(kind)}")
 
     def _download(self, package: Package) -> Path | None:
         (path := self._cached(package)).parent.mkdir(parents=True, exist_ok=True)
@@ -127,7 +126,10 @@ class Depot(ExitStack):
                 if error.status in _GONE:
                     return False
                 raise
-        return _hash(draft) == package.hash and bool(draft.replace(path))
+        if _hash(draft) != package.hash:
+            return False
+        draft.replace(path)
+        return True
 
     def _from_index(self, package: Package, path: Path) -> Path | None:
         for link in self._links(package):
@@ -185,6 +187,10 @@ class Depot(ExitStack):
         is_off = self._settings.torch_index == "none"
         further = [] if is_off else torch_relay.further_indexes(self._settings)
         return self.enter_context(closing(SimpleClient(self._settings, further))), further
+
+
+def _registry(kind: str) -> str:
+    return kind if kind in ("debian", "conda") else "python"
 
 
 def name_of(package: Package) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from forkyard import progress
 from forkyard.docker.words import literal
+from forkyard.host.urls import without_web_login
 from forkyard.images import base as bases
 from forkyard.images.executor import updated
 from forkyard.oci import configs, layers
@@ -128,6 +129,7 @@ class _Writer:
         self._lines.append(f"ADD {name}.tar.gz /")
 
     def _set(self, variables: dict[str, str]) -> None:
+        variables = {name: without_web_login(value) for name, value in variables.items()}
         for name, value in variables.items():
             if "\n" in value or "\r" in value:
                 progress.warn(f"{name} is left out: a Dockerfile's variable can't have two lines.")

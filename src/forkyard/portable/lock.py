@@ -80,8 +80,16 @@ def dumps(lock: Lock) -> bytes:
         _plain(step) | _plain(pins) for step, pins in zip(recipe.steps, lock.steps, strict=True)
     ]
     document = _Document(
-        *(FORMAT, lock.name, lock.platform, lock.base, steps, lock.archives),
-        *(recipe.suite, recipe.reproduction, recipe.reasons, dict(sorted(lock.outcomes.items()))),
+        format=FORMAT,
+        name=lock.name,
+        platform=lock.platform,
+        base=lock.base,
+        steps=steps,
+        archives=lock.archives,
+        suite=recipe.suite,
+        reproduce=recipe.reproduction,
+        reasons=recipe.reasons,
+        outcomes=dict(sorted(lock.outcomes.items())),
     )
     plain = _plain(document)
     # The prettier strings lose the carriage return of a CRLF.

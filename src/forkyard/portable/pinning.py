@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
+import msgspec
 from msgspec.structs import replace
 
 from forkyard import progress
@@ -16,7 +17,7 @@ from forkyard.oci.documents import Platform
 from forkyard.portable import trees, wheels
 from forkyard.portable.depot import Depot, Unavailable
 from forkyard.portable.lock import Lock, Pins
-from forkyard.recipes.recipe import INDEX, Checkout, Install, Package, PythonPackages, Step
+from forkyard.recipes.recipe import INDEX, Checkout, Install, Package, PythonPackages, Recipe, Step
 from forkyard.sandbox.sandbox import Options, Sandbox
 from forkyard.store.environment import Environment, Product
 from forkyard.store.index import Entry
@@ -54,8 +55,19 @@ def lock_of(workspace: Workspace, entry: Entry) -> Lock:
         pins = tuple(_pins(depot, made))
     archives = tuple(filter(debian.is_official, re.findall(r"(?m)^URIs: (\S+)", sources)))
     outcomes = {result.id: result.outcome for result in store.index.evidence(entry.name)[1]}
-    recipe, platform = replace(environment.recipe, steps=steps), str(Platform.native())
+    plain = msgspec.to_builtins(replace(environment.recipe, steps=steps))
+    if (public := _without_logins(plain)) != plain:
+        progress.warn("A login in one of the recipe's URLs is left out.")
+    recipe, platform = msgspec.convert(public, Recipe), str(Platform.native())
     return Lock(entry.name, platform, archives, Pins(base.packages), recipe, pins, outcomes)
+
+
+def _without_logins(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_logins(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_without_logins, value))
+    return urls.without_web_login(value) if isinstance(value, str) else value
 
 
 def _portable(box: Sandbox, workspace: Workspace, step: Step, product: Product) -> Step:

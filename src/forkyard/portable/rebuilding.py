@@ -83,8 +83,9 @@ def _lacking(workspace: Workspace, lock: Lock) -> Iterator[Package]:
     own = workspace.store.index.find("base")
     at_hand = {each.hash for each in own.environment.packages} if own else set()
     has_base = at_hand == {each.hash for each in lock.base.pinned}
-    for pins in (*[lock.base] * (not has_base), *lock.steps):
-        yield from () if pins.layer else pins.pinned
+    for pins in lock.steps if has_base else (lock.base, *lock.steps):
+        if not pins.layer:
+            yield from pins.pinned
 
 
 def _attempt(

@@ -20,8 +20,8 @@ def appending(recipe: Recipe, *steps: Step) -> Recipe:
 
 def before_source(recipe: Recipe, *steps: Step) -> Recipe:
     """With those of the steps that it lacks before its source, where other projects share them."""
-    checkout = next(step for step in recipe.steps if isinstance(step, Checkout))
-    return replacing(recipe, checkout, *(s for s in steps if s not in recipe.steps), checkout)
+    first = halves(recipe)[1][0]
+    return replacing(recipe, first, *(s for s in steps if s not in recipe.steps), first)
 
 
 def distinct(steps: Iterable[Step]) -> tuple[Step, ...]:
@@ -37,8 +37,8 @@ def rewording(recipe: Recipe, step: Install | Run, old: str, new: str) -> Recipe
 
 
 def halves(recipe: Recipe) -> tuple[tuple[Step, ...], tuple[Step, ...]]:
-    """The steps before its source, and the rest."""
-    index = [isinstance(step, Checkout) for step in recipe.steps].index(True)
+    """The steps before its source and before any written one, and the rest."""
+    index = [isinstance(step, Checkout) or step.is_written for step in recipe.steps].index(True)
     return recipe.steps[:index], recipe.steps[index:]
 
 

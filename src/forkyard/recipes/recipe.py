@@ -24,7 +24,8 @@ INDEX = "index"
 
 
 class _Step(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="step"):
-    pass
+    is_written: bool = False
+    """Whether it is from a written recipe, which is no more to be trusted than a source is."""
 
 
 class Apt(_Step, frozen=True, tag="apt"):

@@ -7,6 +7,7 @@ import msgspec
 
 from forkyard import progress
 from forkyard.recipes.recipe import Package
+from forkyard.store.store import Store
 from forkyard.store.workspace import Workspace
 
 _REVISION = 3
@@ -21,15 +22,20 @@ def cache_key(*inputs: object) -> str:
     return hashlib.sha256(msgspec.json.encode((_REVISION, inputs), order="sorted")).hexdigest()
 
 
+def step_key(store: Store, inputs: object) -> str:
+    """With one id, owners are not kept, and a layer that has them can't be written over."""
+    return cache_key(store.ids == "single", inputs)
+
+
 def recalled(workspace: Workspace, inputs: object) -> Made | None:
     """What was made of these inputs, if it is still there. It stays while the workspace does."""
-    made = workspace.store.index.step(cache_key(inputs))
+    made = workspace.store.index.step(step_key(workspace.store, inputs))
     return made if made and workspace.pin([made[0]]) else None
 
 
 def cached(workspace: Workspace, inputs: object, title: str, make: Callable[[], Made]) -> Made:
     """The same, or else what `make` gives now. That must not call this in turn."""
-    store, key = workspace.store, cache_key(inputs)
+    store, key = workspace.store, step_key(workspace.store, inputs)
     with store.exclusively(key, title):
         if (made := recalled(workspace, inputs)) is None:
             progress.step(title)

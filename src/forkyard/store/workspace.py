@@ -92,7 +92,8 @@ class Workspace:
     ) -> Path:
         """A new folder that does to the layers `over` what a stack of folders does now.
 
-        The paths in `without_empty` are left out if they hold nothing.
+        Its files are copies, and so may be written to. The paths in `without_empty` are left out
+        if they hold nothing.
         """
         merged = self.new_path()
         stacks = list(map(str, folders)), [f"{self.store.layers}/{layer}" for layer in over]
@@ -104,13 +105,15 @@ class Workspace:
         return self.seal(self.merge([folder]), mtime=mtime)
 
     def flatten(self, layers: Sequence[str]) -> str:
-        """One layer that holds what a whole stack shows. It shares the stack's files."""
+        """One layer with what a whole stack shows. Sealing makes it share the stack's files."""
         return self.seal(self.merge([self.store.layers / layer for layer in layers]))
 
     def unpack(self, archives: Sequence[Path]) -> str:
         """A layer made of tar files applied in order, as an image's are."""
         root = self.new_path()
-        self.store.launcher.as_owner("unpacking.unpack", list(map(str, archives)), str(root))
+        allowance = self.store.settings.max_image_bytes, self.store.settings.max_image_files
+        arguments = list(map(str, archives)), str(root), allowance
+        self.store.launcher.as_owner("unpacking.unpack", *arguments)
         return self.seal(root)
 
     def empty(self) -> str:
