@@ -81,6 +81,7 @@ def test_a_folder_from_build_to_edit(tmp_path, name):
         "cause": None,
         "diagnosis": [],
         "left_out": [],
+        "differences": [],
     }
     assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
 
