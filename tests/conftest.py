@@ -7,8 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 import forkyard
-from forkyard.api import environments
 from forkyard.host.settings import Settings
+from forkyard.images import environments
 from forkyard.store.collection import collect
 from forkyard.store.store import Store
 

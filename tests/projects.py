@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from textwrap import dedent
 
 import forkyard
-from forkyard.api import environments
 from forkyard.ecosystems.polyglot import Polyglot
 from forkyard.ecosystems.protocol import Request
+from forkyard.images import environments
 from forkyard.recipes.recipe import Checkout
 from forkyard.store.store import Store
 

@@ -9,10 +9,10 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
-from forkyard.api import environments
 from forkyard.builder.attempts import Trials
 from forkyard.builder.planning import propose
 from forkyard.ecosystems.protocol import Request
+from forkyard.images import environments
 from forkyard.images.executor import stage
 from forkyard.recipes.recipe import Checkout
 from forkyard.sources.locate import locate

@@ -3,9 +3,9 @@
 import pytest
 
 from forkyard.batch.names import named
-from forkyard.batch.places import Places
 from forkyard.batch.rows import Options, read
 from forkyard.errors import InputError
+from forkyard.sources.places import Places
 
 NO_FLAGS = Options()
 TABLE = "repo,commit\nann/one,v1\nbob/two,\n"

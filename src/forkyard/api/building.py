@@ -10,11 +10,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from forkyard import text
-from forkyard.api import environments
 from forkyard.api.failures import explained
 from forkyard.builder.build import Built
 from forkyard.docker.request import is_dockerfile
 from forkyard.errors import InputError
+from forkyard.images import environments
 from forkyard.portable.lock import is_lock
 from forkyard.store.store import Store
 from forkyard.store.workspace import Workspace
@@ -96,7 +96,7 @@ def _dispatch(workspace: Workspace, source: str, name: str | None, given: dict[s
         others = [key for key in given if key not in (*_FOR_DOCKERFILES, "test_command")]
         _refuse(others, "A Dockerfile settles that itself.")
         return dockerfiles.build(workspace, path, name, **given)
-    from forkyard.api import projects
+    from forkyard.builder import projects
 
     _refuse([key for key in given if key in _FOR_DOCKERFILES], "It goes only with a Dockerfile.")
     is_recipe = start is not None and path.suffix.lower() == ".toml"

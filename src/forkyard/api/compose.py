@@ -3,11 +3,9 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Self
 
-from forkyard.api import dockerfiles
 from forkyard.api.failures import explained
 from forkyard.api.sandbox import Sandbox
 from forkyard.compose import document
@@ -42,7 +40,7 @@ class Compose:
         with explained(), ExitStack() as stack:
             workspace = stack.enter_context(Store.open().workspace())
             project = Project(workspace, paths, variables, profiles, folder)
-            project.start(partial(dockerfiles.local, workspace.store), allow, stack)
+            project.start(allow, stack)
             self._members = project.members
             self._boxes = {name: Sandbox._around(m.box) for name, m in project.members.items()}
             for box in self._boxes.values():

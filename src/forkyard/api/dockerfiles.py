@@ -4,25 +4,23 @@ import os
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from forkyard.api import environments
 from forkyard.builder import build as builder
 from forkyard.builder import findings
 from forkyard.builder.attempts import Attempt, Plan, Trials
 from forkyard.builder.build import Built
 from forkyard.docker import building
 from forkyard.docker.request import Request
+from forkyard.images import environments
 from forkyard.recipes.recipe import Recipe, Suite
 from forkyard.results.outcomes import Counts
 from forkyard.results.report import Report
 from forkyard.sandbox.inputs import as_bytes, checked_variables
 from forkyard.sources.source import nothing, safe_name
-from forkyard.store.environment import Environment, Verification
-from forkyard.store.store import Store
+from forkyard.store.environment import Verification
 from forkyard.store.workspace import Workspace
 
 
@@ -43,7 +41,7 @@ def build(
     own = "" if name else _name(path)
     request = Request(path, folder, checked_variables(build_args), hidden, target, own_name=own)
     environments.check_new_name(name := name or own)
-    environment, failure = building.build(workspace, request, partial(local, workspace.store))
+    environment, failure = building.build(workspace, request)
     recipe = replace(environment.recipe or Recipe(()), steps=(), reasons=())
     if test_command:
         recipe = replace(recipe, suite=Suite("command", test_command, environment.directory))
@@ -56,11 +54,6 @@ def build(
     return builder.keep(
         workspace, attempt, name, None, findings.diagnosis(workspace.store, attempt)
     )
-
-
-def local(store: Store, name: str) -> Environment:
-    """The environment of a name that a Dockerfile or a Compose file uses."""
-    return environments.resolve(store, name).environment
 
 
 def _name(path: Path) -> str:

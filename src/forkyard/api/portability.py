@@ -8,9 +8,9 @@ from typing import Literal, get_args
 
 from msgspec.structs import replace
 
-from forkyard.api import environments
 from forkyard.api.failures import explained
 from forkyard.errors import HostError, InputError
+from forkyard.images import environments
 from forkyard.oci import exporting, importing
 from forkyard.oci.documents import Platform
 from forkyard.oci.references import Reference

@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, Self
 
-from forkyard.api import environments, options
+from forkyard.api import options
 from forkyard.api.failures import explained
 from forkyard.errors import InputError
+from forkyard.images import environments
 from forkyard.network.choice import NetworkChoice
 from forkyard.sandbox import files, limits, sandbox
 from forkyard.sandbox.inputs import Mount, as_bytes, check_text

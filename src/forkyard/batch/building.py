@@ -6,16 +6,16 @@ from pathlib import Path
 import msgspec
 
 import forkyard
-from forkyard.api import environments
 from forkyard.batch import report, rows, run
 from forkyard.batch.mapping import Observer, Work
 from forkyard.batch.names import named
 from forkyard.batch.parallel import Ended, Job
-from forkyard.batch.places import Places
 from forkyard.batch.records import Record, record_of
 from forkyard.batch.rows import Options, Row
 from forkyard.batch.worker import Done, Failed
 from forkyard.errors import InputError
+from forkyard.images import environments
+from forkyard.sources.places import Places
 from forkyard.store.store import Store
 
 

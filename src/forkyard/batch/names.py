@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from forkyard.api.environments import check_new_name
-from forkyard.batch.places import Places
 from forkyard.batch.rows import Row
 from forkyard.batch.secrets import without_secrets
 from forkyard.errors import InputError
+from forkyard.images.environments import check_new_name
 from forkyard.sources.archive import SUFFIX
+from forkyard.sources.places import Places
 from forkyard.sources.source import safe_name
 
 

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from forkyard import text
 from forkyard.batch.columns import titles_of
-from forkyard.batch.places import Places
 from forkyard.batch.secrets import without_secrets
 from forkyard.batch.tables import Entry, entries
 from forkyard.errors import InputError
+from forkyard.sources.places import Places
 from forkyard.sources.source import fingerprint
 
 _NOTHING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import forkyard
-from forkyard.api import environments
 from forkyard.cli.description import findings
 from forkyard.cli.display import say, say_json, say_table, spinner
 from forkyard.errors import InputError
+from forkyard.images import environments
 from forkyard.results.outcomes import TestResult
 from forkyard.store.store import Store
 

@@ -5,9 +5,9 @@ import textwrap
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
-from forkyard.api import environments
 from forkyard.cli.display import say, say_json, say_table, size
 from forkyard.cli.inventory import summary
+from forkyard.images import environments
 from forkyard.recipes.recipe import (
     Install,
     Package,

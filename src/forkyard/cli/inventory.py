@@ -4,8 +4,8 @@ from argparse import Namespace
 from datetime import UTC, datetime
 from typing import Any
 
-from forkyard.api import environments
 from forkyard.cli.display import say, say_json, say_table, size
+from forkyard.images import environments
 from forkyard.store.collection import collect
 from forkyard.store.index import Entry
 from forkyard.store.store import Store

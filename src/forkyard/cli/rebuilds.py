@@ -5,12 +5,13 @@ from collections import Counter
 
 import msgspec
 
-from forkyard.api import comparing, environments
+from forkyard.api import comparing
 from forkyard.api.portability import opened
 from forkyard.builder import reproducing
 from forkyard.cli.builds import say_built
 from forkyard.cli.display import say, say_json, say_table
 from forkyard.errors import HostError, InputError
+from forkyard.images import environments
 from forkyard.images.failure import StepFailed
 from forkyard.sandbox.writable import Change
 

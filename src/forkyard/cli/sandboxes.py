@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from forkyard import progress
-from forkyard.api import environments, options
+from forkyard.api import options
 from forkyard.cli.display import spinner
 from forkyard.errors import InputError
+from forkyard.images import environments
 from forkyard.network.choice import NetworkChoice
 from forkyard.sandbox import limits
 from forkyard.sandbox.console import attach

@@ -75,9 +75,9 @@ class Project:
         self._workspace, self._path = workspace, paths[0]
         self._volumes = Volumes(workspace, folder, root or folder)
 
-    def start(self, local: origins.Local, allow: Sequence[str], stack: ExitStack) -> None:
+    def start(self, allow: Sequence[str], stack: ExitStack) -> None:
         """All is ended when the stack unwinds. Raises ServiceFailed unless all are ready."""
-        images = self._images(local)
+        images = self._images()
         network = stack.enter_context(Network(allow))
         # Every name resolves before any command runs, as servers look theirs up when they start.
         for name, service in self.services.items():
@@ -110,24 +110,22 @@ class Project:
             if self.members[name].status:
                 self._await(name, "service_completed_successfully", name)
 
-    def _images(self, local: origins.Local) -> dict[str, Environment]:
+    def _images(self) -> dict[str, Environment]:
         """A service may run the image that another builds."""
-        built = {n: self._built(n, s.build, local) for n, s in self.services.items() if s.build}
+        built = {n: self._built(n, s.build) for n, s in self.services.items() if s.build}
         tagged = {self.services[name].image: image for name, image in built.items()}
         return {
-            name: built.get(name)
-            or tagged.get(s.image)
-            or origins.find(self._workspace, s.image, local)
+            name: built.get(name) or tagged.get(s.image) or origins.find(self._workspace, s.image)
             for name, s in self.services.items()
         }
 
-    def _built(self, name: str, build: model.Build, local: origins.Local) -> Environment:
+    def _built(self, name: str, build: model.Build) -> Environment:
         progress.step(f"Building the service {name}")
         context, inline = self._volumes.path(build.context), build.dockerfile_inline
         path = self._path if inline is not None else self._volumes.path(context / build.dockerfile)
         secrets = dict(self._secret_contents(build.secrets))
         request = Request(path, context, self._valued(build.args), secrets, build.target, inline)
-        environment, failure = building.build(self._workspace, request, local)
+        environment, failure = building.build(self._workspace, request)
         if failure:
             cause = f"The service {name!r} does not build. {failure.cause}"
             raise ServiceFailed(cause, "Build its Dockerfile alone to see more.", failure.log)

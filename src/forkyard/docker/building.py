@@ -35,23 +35,21 @@ class _Stopped(Exception):
         self.outcome = outcome
 
 
-def build(workspace: Workspace, request: Request, local: origins.Local) -> Outcome:
+def build(workspace: Workspace, request: Request) -> Outcome:
     """Raises InputError, with the line, for a mistake in the file or a missing source."""
     text = read(request.path) if request.inline is None else request.inline
     dockerfile = grammar.parse(text, request.path.name)
     if not request.context.is_dir():
         raise InputError(f"There is no folder {request.context} to be the context.")
     try:
-        return Outcome(configs.with_label_read(_Build(workspace, request, dockerfile, local).run()))
+        return Outcome(configs.with_label_read(_Build(workspace, request, dockerfile).run()))
     except _Stopped as stopped:
         return stopped.outcome
 
 
 class _Build:
-    def __init__(
-        self, workspace: Workspace, request: Request, dockerfile: Dockerfile, local: origins.Local
-    ) -> None:
-        self._workspace, self._request, self._local = workspace, request, local
+    def __init__(self, workspace: Workspace, request: Request, dockerfile: Dockerfile) -> None:
+        self._workspace, self._request = workspace, request
         self._stages = dockerfile.stages
         self._numbers = {stage.name: n for n, stage in enumerate(self._stages) if stage.name}
         self._states: dict[int, State | None] = {}
@@ -109,7 +107,7 @@ class _Build:
 
     def _origin(self, name: str) -> Environment:
         try:
-            return origins.find(self._workspace, name, self._local, unless=self._request.own_name)
+            return origins.find(self._workspace, name, unless=self._request.own_name)
         except InputError as error:
             raise Malformed(f"{error.cause} {error.remedy}".strip(". ")) from error
 

@@ -1,6 +1,5 @@
 """Finds the image that a name stands for."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
@@ -8,17 +7,15 @@ from msgspec.structs import replace
 
 from forkyard.errors import HostError, InputError
 from forkyard.host.settings import Settings
+from forkyard.images import environments
 from forkyard.oci import configs, importing
 from forkyard.oci.documents import Platform
 from forkyard.oci.references import Reference
 from forkyard.store.environment import Environment, Image
 from forkyard.store.workspace import Workspace
 
-Local = Callable[[str], Environment]
-"""Gives the environment of a name, making the base if need be. Raises InputError for none."""
 
-
-def find(workspace: Workspace, name: str, local: Local, *, unless: str = "") -> Environment:
+def find(workspace: Workspace, name: str, *, unless: str = "") -> Environment:
     """By the `images` setting, a local name, an earlier import or pull, or else its registry.
 
     A local image that is named `unless` is passed over.
@@ -26,11 +23,11 @@ def find(workspace: Workspace, name: str, local: Local, *, unless: str = "") -> 
     if name == "scratch":
         return Environment((workspace.empty(),), variables={"PATH": configs.PATH}, image=Image())
     if mapped := _mapped(workspace.store.settings, name):
-        return _as_image(workspace, local(mapped))
+        return _local(workspace, mapped)
     entry = workspace.store.index.find(name)
     is_local = entry and entry.name == name and not (name == unless and entry.environment.image)
     if name == "base" or is_local:
-        return _as_image(workspace, local(name))
+        return _local(workspace, name)
     reference = Reference.parse(name)
     try:
         known = importing.known(workspace, reference)
@@ -56,7 +53,9 @@ def _mapped(settings: Settings, name: str) -> str | None:
     return next(exact, None) or next(wild, None)
 
 
-def _as_image(workspace: Workspace, found: Environment) -> Environment:
+def _local(workspace: Workspace, name: str) -> Environment:
+    """An environment, as an image."""
+    found = environments.resolve(workspace.store, name).environment
     workspace.pin(found.layers)
     is_foreign = found.image is not None or found.base is not None
     return replace(

@@ -3,7 +3,7 @@
 import pytest
 
 import forkyard
-from forkyard.api import environments
+from forkyard.images import environments
 from forkyard.sandbox.sandbox import Sandbox
 
 PLUGINS = ["pytest", "pytest-cov", "pytest-xdist"]

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from forkyard import progress
-from forkyard.api import environments
 from forkyard.builder import build as builder
 from forkyard.builder.build import Built
 from forkyard.builder.planning import propose
@@ -16,6 +15,7 @@ from forkyard.ecosystems.protocol import Request
 from forkyard.ecosystems.tree import Tree
 from forkyard.errors import InputError
 from forkyard.host.settings import recipe_folders
+from forkyard.images import environments
 from forkyard.images.executor import stage
 from forkyard.recipes.recipe import Checkout, Suite
 from forkyard.recipes.written import FILE, Place, Written
