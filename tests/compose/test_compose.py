@@ -87,6 +87,21 @@ def test_the_command_line(tmp_path):
     )
     assert (done.returncode, done.stdout.split()[1:]) == (3, ["other"])
     assert "--service a or b" in refusal(cli("compose", tmp_path, "--", "true"))
+    assert "no service 'c'" in refusal(cli("compose", tmp_path, "--service", "c", "--", "true"))
+
+
+def test_the_command_line_follows_the_services_to_their_end(tmp_path):
+    command = "sh -c 'echo $$HOSTNAME; sleep 1; printf end; exit 3'"
+    write(tmp_path, {"compose.yaml": f"services: {{a: {{image: base, command: {command}}}}}"})
+    done = cli("compose", tmp_path, "up")
+    assert (done.returncode, done.stdout) == (1, "a | a\na | end\n")
+    assert "a ended with status 3" in done.stderr
+
+
+def test_a_health_check_without_its_kind_is_refused(tmp_path):
+    text = "services: {a: {image: base, healthcheck: {test: [curl, x]}}}"
+    with pytest.raises(InputError, match="CMD or CMD-SHELL"):
+        forkyard.Compose(write(tmp_path, {"compose.yaml": text}))
 
 
 @pytest.mark.parametrize(
@@ -178,7 +193,8 @@ def test_variables_overrides_and_extends(tmp_path):
         ("services: {a: {image: '${A'}}", "not closed"),
         ("services: {a: {image: x, privileged: true}}", "service a: `privileged` is not supported"),
         ("services: {a: {image: x, network_mode: host}}", "network_mode"),
-        ("services: {a: {image: x, depends_on: [b]}}", "depends on b"),
+        ("services: {a: {image: x, depends_on: [b]}}", "depends on b, which is no service"),
+        ("services:\n  a: {image: x}\n  a: {image: y}", "line 3 .* a comes twice"),
         ("services: {a: {image: x, depends_on: [a]}}", "circle"),
         ("services: {a: {extends: a}}", "leads to no service"),
         (

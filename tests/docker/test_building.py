@@ -98,6 +98,8 @@ def test_a_failure_names_its_line_and_keeps_what_came_before(tmp_path):
     [
         ("FROM base AS a\nCOPY --from=b / /\nFROM a AS b", "circle"),
         ("FROM base\nCOPY --from=7 / /", "line 2: there is no stage 7"),
+        ("FROM base AS builder\nFROM base\nCOPY --from=Buildr / /", "line 3: .*Is it builder"),
+        ("FROM base\nCOPY ../x /", "line 2: .*outside the context"),
         ("FROM base\nUSER ghost\nRUN true", "line 3: .*no user 'ghost'"),
         ("FROM base\nCOPY --chown=ghost Dockerfile /", "line 2: /etc/passwd has no 'ghost'"),
         ("FROM base\nEXPOSE http", "line 2: 'http' is not a port"),

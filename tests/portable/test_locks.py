@@ -1,6 +1,7 @@
 import json
 import re
 import shutil
+import subprocess
 import tomllib
 
 import pytest
@@ -114,6 +115,19 @@ def test_a_lock_in_its_source_moves_with_it_and_sees_a_change(store, tmp_path, n
         cli("build", write(path.parent, {"file": "2"}) / path.name)
     )
     assert "A lock has settled" in refusal(cli("build", path, "--python", "3.9"))
+
+
+def test_a_changed_repository_is_built_at_its_locked_commit_with_a_warning(store, tmp_path, name):
+    git = ["git", "-C", tmp_path, "-c", "user.name=A", "-c", "user.email=a@example.org"]
+    write(tmp_path, {"file": "one"})
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "One"]):
+        subprocess.run([*git, *arguments], check=True, capture_output=True)
+    forkyard.build(tmp_path, name=name, test_command="grep one file")
+    forkyard.export(name, tmp_path, format="lock")
+    done = cli("build", write(tmp_path, {"file": "two"}) / "forkyard.lock")
+    assert done.returncode == 0 and "has changed since it was locked" in done.stderr
+    shutil.rmtree(tmp_path / ".git")
+    assert "no longer has the files" in refusal(cli("build", tmp_path / "forkyard.lock"))
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,9 @@ def test_a_file_as_people_type_it(tmp_path):
         ("extends = 'absent'", "no such recipe"),
         ("conda = ['other::thing']", r"bad value at `conda\[0\]`"),
         ("[steps.a]\ncommand = 'x'", "unknown field `command`"),
+        ("pip = ['-r requirements.txt']", "no option such as"),
+        ("variables.PATH = '/x:$PATH'", "list the folders as `path`"),
+        ("[variables]\napt = ['jq']", "apt must come before"),
         ("steps.a = true", "steps.a is a command"),
     ],
 )

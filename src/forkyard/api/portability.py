@@ -38,6 +38,8 @@ def export(
         raise InputError(
             "Only a lock can be bundled.", "The other formats hold all that they need."
         )
+    if os.fspath(path) == "-":
+        raise InputError("An export can't go to standard output.", "Give a path.")
     target = Path(path).expanduser().absolute()
     if format == "lock" and not bundle and target.is_dir():
         target /= FILE

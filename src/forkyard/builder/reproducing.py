@@ -58,12 +58,13 @@ def check(store: Store, environment: Environment, declared: Reproduction) -> Che
 
 def recorded(store: Store, environment: Environment, declared: Reproduction) -> Reproduction:
     """With the hashes that it lacks. Those that it has stand, whatever comes out now."""
-    if all(declared.outputs.values()):
-        return declared
     checked = check(store, environment, declared)
+    for each in checked.outputs:
+        if each.status == "different":
+            progress.warn(f"The output {each.path} does not have its recorded hash.")
     missing = [each.path for each in checked.outputs if not each.found]
     if problem := checked.cause or (missing and f"The commands did not make {missing[0]}"):
-        progress.warn(f"{problem.rstrip('.')}. No hashes of outputs are recorded.")
+        progress.warn(f"{problem.rstrip('.')}. No new hashes of outputs are recorded.")
         return declared
     hashes = {each.path: each.recorded or each.found or "" for each in checked.outputs}
     return replace(declared, outputs=hashes)

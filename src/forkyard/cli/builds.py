@@ -42,7 +42,7 @@ def build(arguments: Namespace) -> int:
 
 def say_built(built: "Built") -> None:
     """The verdict, the repairs, and what still fails."""
-    none = "the source has no tests" if built.verdict == "built" else "no tests ran"
+    none = "it has no tests" if built.verdict == "built" else "no tests ran"
     summary = str(built.tests) if built.collected or built.tests.errors else none
     took = f" in {built.seconds:.1f} s" if built.seconds else ""
     say(f"{built.name}: {built.verdict}{took} ({summary})")

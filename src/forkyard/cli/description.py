@@ -4,6 +4,7 @@ import shlex
 import textwrap
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 
 from forkyard.cli.display import say, say_json, say_table, size
 from forkyard.cli.inventory import summary
@@ -116,10 +117,14 @@ def _particulars(step: Step) -> Iterator[str]:
                 extras = f"[{','.join(project.extras)}]" if project.extras else ""
                 yield f"{project.path}{extras} (editable)"
             yield from step.requirements
-            yield from (f"{line} (whatever else asks)" for line in step.overrides)
+            yield from (f"{line} (overrides other requirements)" for line in step.overrides)
             if step.constraints:
                 yield f"under {len(step.constraints)} constraints"
-            yield from (f"{name} as of {at:%Y-%m-%d}" for name, at in step.later.items())
+            yield from (f"{name} {_as_of(at)}" for name, at in step.later.items())
+
+
+def _as_of(moment: datetime) -> str:
+    return f"as of {moment:%Y-%m-%d}" if moment <= datetime.now(UTC) else "of any date"
 
 
 def _say_image(image: Image) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 from dotenv import dotenv_values
 
+from forkyard import progress
 from forkyard.docker.request import read
 from forkyard.errors import InputError
 from forkyard.host.paths import inside
@@ -32,6 +33,13 @@ class _Loader(yaml.SafeLoader):
         first: [each for each in resolvers if each[0].endswith((":null", ":merge"))]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = {"<<": 0}
+        for key, _ in node.value:
+            if seen.setdefault(str(key.value), id(key)) not in (0, id(key)):
+                raise yaml.MarkedYAMLError(None, None, f"{key.value} comes twice", key.start_mark)
+        return super().construct_mapping(node, deep)
 
 
 def within(root: Path, path: Path) -> Path:
@@ -57,9 +65,9 @@ def locate(path: Path, root: Path | None) -> list[Path]:
     return files
 
 
-def load(paths: Sequence[Path], variables: Mapping[str, str]) -> Table:
-    """Raises InputError."""
-    whole: Table = {}
+def load(paths: Sequence[Path], variables: Mapping[str, str], under: Table | None = None) -> Table:
+    """The files, each laid over the last, and all over `under`. Raises InputError."""
+    whole = under or {}
     for path in paths:
         document = _parse(path, variables)
         services = _services(document, path)
@@ -184,6 +192,8 @@ def _interpolated(text: str, variables: Mapping[str, str], path: Path) -> str:
         is_set = bool(variables.get(name)) if operator[0] == ":" else name in variables
         if operator[-1] == "?" and not is_set:
             raise InputError(f"{path} needs the variable {name}. {word}".strip(), "Set it.")
+        if not (is_set or found[2]):
+            progress.warn(f"{path.name} uses the variable {name}, which is not set.")
         if operator[-1] == "+":
             return word * is_set
         return variables[name].replace("$", _DOLLAR).replace("}", "\1") if is_set else word

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from forkyard.compose.model import Check
 from forkyard.docker import grammar
+from forkyard.docker.words import Malformed
 from forkyard.sandbox import waiting
 from forkyard.sandbox.background import Process
 from forkyard.sandbox.sandbox import Sandbox
@@ -23,8 +24,10 @@ def declared(check: Check, image: Health | None) -> Health | None:
         if isinstance(check.test, str)
         else tuple(check.test or image.test)
     )
-    if check.disable or test[:1] not in (("CMD",), ("CMD-SHELL",)):
+    if check.disable or test[:1] in ((), ("NONE",)):
         return None
+    if test[0] not in ("CMD", "CMD-SHELL") or len(test) == 1:
+        raise Malformed("a health check's list is CMD or CMD-SHELL and a command, or NONE")
     return Health(
         test,
         grammar.seconds(check.interval) or image.interval or _INTERVAL,

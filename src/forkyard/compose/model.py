@@ -124,12 +124,15 @@ class SecretSource(msgspec.Struct):
 def services(document: Table, label: str, profiles: Collection[str]) -> dict[str, Service]:
     """Those that the profiles leave, each after those that it needs. Raises InputError."""
     found = {name: _service(name, table, label) for name, table in document["services"].items()}
+    if unknown := set(profiles).difference(*(service.profiles for service in found.values())):
+        progress.warn(f"{label} has no profile {min(unknown)!r}.")
     found = {n: s for n, s in found.items() if not s.profiles or set(s.profiles) & set(profiles)}
     if not found:
         raise InputError(f"{label} has no service to start.")
     for name, service in found.items():
         if lacking := [n for n, need in service.needs.items() if need.required and n not in found]:
-            raise InputError(f"{label}: {name} depends on {lacking[0]}, which is not started.")
+            why = "is not started" if lacking[0] in document["services"] else "is no service"
+            raise InputError(f"{label}: {name} depends on {lacking[0]}, which {why}.")
     if len({frozenset(service.networks or ["default"]) for service in found.values()}) > 1:
         progress.warn(f"{label}: all services share one network, whichever they name.")
     graph = {name: [n for n in service.needs if n in found] for name, service in found.items()}

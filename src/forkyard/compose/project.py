@@ -54,6 +54,12 @@ class Member:
     def log(self) -> str:
         return b"".join(self.output.copy()).decode(errors="replace")
 
+    @property
+    def last(self) -> str:
+        """The end of a sentence about it: the last line of its output, or a full stop."""
+        words = self.log.strip().rpartition("\n")[2][:300]
+        return f": {words}" if words else "."
+
 
 class Project:
     """Reading it raises InputError. `root` is the folder that its paths must stay in."""
@@ -65,10 +71,11 @@ class Project:
         variables: Mapping[str, str] | None,
         profiles: Collection[str],
         root: Path | None,
+        under: document.Table | None = None,
     ) -> None:
         folder, self._label = paths[0].parent, paths[0].name
         self._variables = document.variables_for(folder, root or folder, variables)
-        whole = document.load(paths, self._variables)
+        whole = document.load(paths, self._variables, under)
         self.services = model.services(whole, self._label, profiles)
         self.members: dict[str, Member] = {}
         self._secrets = model.secrets(whole, self._label)
@@ -127,8 +134,11 @@ class Project:
         request = Request(path, context, self._valued(build.args), secrets, build.target, inline)
         environment, failure = building.build(self._workspace, request)
         if failure:
-            cause = f"The service {name!r} does not build. {failure.cause}"
-            raise ServiceFailed(cause, "Build its Dockerfile alone to see more.", failure.log)
+            said = (
+                failure.cause.replace(path.name, "Its Dockerfile", 1) if inline else failure.cause
+            )
+            cause = f"The service {name!r} does not build. {said}"
+            raise ServiceFailed(cause, "--debug shows the step's output.", failure.log)
         return environment
 
     def _member(
@@ -140,6 +150,7 @@ class Project:
         options = Options(
             link.Network() if service.network_mode == "none" else network,
             hostname,
+            variables={} if "HOSTNAME" in service.environment else {"HOSTNAME": hostname},
             mounts=self._volumes.mounts(service, image),
             files={
                 os.path.join("/run/secrets", name): content
@@ -220,8 +231,7 @@ class Project:
             trouble = health.trouble(member.box, member.process, member.health, shell)
             member.is_healthy = not trouble
         if trouble:
-            last_words = member.log.strip().rpartition("\n")[2][:300]
-            cause = f"The service {name!r} {trouble}{f': {last_words}' if last_words else '.'}"
+            cause = f"The service {name!r} {trouble}{member.last}"
             raise ServiceFailed(cause, "Correct its command or its health check.", member.log)
 
 
@@ -230,11 +240,14 @@ def _words(command: str | list[str]) -> tuple[str, ...]:
 
 
 def _ports(written: str | Port) -> Iterator[tuple[int, int]]:
-    """The host's port, or 0 for a free one, and the service's. Only TCP is forwarded."""
+    """The host's port, or 0 for a free one, and the service's."""
     if isinstance(written, Port):
         written = f"{written.published}:{written.target}/{written.protocol}"
     if not (match := _PORT.fullmatch(written)):
         raise Malformed(f"{written!r} is not a port")
+    if match[4] not in (None, "tcp"):
+        progress.warn(f"The port {written} is not published: only TCP is.")
+        return
     outer, first = int(match[1] or 0), int(match[2])
-    for inner in range(first, int(match[3] or first) + 1) if match[4] in (None, "tcp") else ():
+    for inner in range(first, int(match[3] or first) + 1):
         yield outer and outer + inner - first, inner

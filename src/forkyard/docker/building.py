@@ -1,6 +1,8 @@
 """Builds a Dockerfile: the stages that its target needs, an instruction at a time."""
 
 import dataclasses
+import difflib
+import re
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,7 +17,7 @@ from forkyard.docker.request import Request, read
 from forkyard.docker.state import State
 from forkyard.docker.syntax import Instruction
 from forkyard.docker.words import Malformed
-from forkyard.errors import InputError
+from forkyard.errors import HostError, InputError
 from forkyard.images.failure import StepFailed
 from forkyard.oci import configs
 from forkyard.oci.documents import Platform
@@ -41,6 +43,9 @@ def build(workspace: Workspace, request: Request) -> Outcome:
     dockerfile = grammar.parse(text, request.path.name)
     if not request.context.is_dir():
         raise InputError(f"There is no folder {request.context} to be the context.")
+    for name in request.arguments:
+        if not re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text):
+            progress.warn(f"{request.path.name} has no ARG {name}.")
     try:
         return Outcome(configs.with_label_read(_Build(workspace, request, dockerfile).run()))
     except _Stopped as stopped:
@@ -73,7 +78,12 @@ class _Build:
         """A stage, by name or number, or else an image."""
         number = int(name[:9]) if name.isdecimal() else self._numbers.get(name.lower())
         if number is None:
-            return self._origin(name)
+            try:
+                return self._origin(name)
+            except (Malformed, HostError):
+                if near := difflib.get_close_matches(name.lower(), self._numbers, 1):
+                    raise Malformed(f"{name} is no stage or image. Is it {near[0]}?") from None
+                raise
         if number >= len(self._stages):
             raise Malformed(f"there is no stage {name}")
         return self._built(number).environment

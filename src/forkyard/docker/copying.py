@@ -1,8 +1,10 @@
 """COPY and ADD."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
+from forkyard import progress
 from forkyard.docker import grammar, parcels, remote
 from forkyard.docker.parcels import Order, Place
 from forkyard.docker.request import Request
@@ -36,7 +38,11 @@ class Copier:
         )
         orders = [self._order(instruction, words, source) for source in sources]
         below = state.environment.layers
-        return parcels.deliver(self._workspace, below, orders, place, instruction.title)
+        layer = parcels.deliver(self._workspace, below, orders, place, instruction.title)
+        made = f"{self._workspace.store.layers}/{layer}{state.absolute(written)}"
+        if len(sources) > 1 and not is_folder and os.path.isfile(made):
+            progress.warn(f"Only the last source is kept, as {written} lacks a final slash.")
+        return layer
 
     def local(self, origin: str, source: str) -> Order:
         """From a stage or an image, or without one from the context."""

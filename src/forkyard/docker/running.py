@@ -40,7 +40,7 @@ def layer(workspace: Workspace, state: State, instruction: Instruction, mounts: 
             mounts.lock(stack)
             network, lent = Network(), Configuration()
             if is_online:
-                network, lent = _online(store, environment, stack)
+                network, lent = online(store, environment, stack)
             for_a_while = _take_settings(lent, " ".join((*argv, script)))
             guarded = mounts.secrets | (
                 {_SCRIPT: Guarded(script.encode(), 0o755)} if script else {}
@@ -68,7 +68,7 @@ def _program(state: State, instruction: Instruction) -> tuple[list[str], str]:
     return ([_SCRIPT], text) if text.startswith("#!") else ([*state.shell, text], "")
 
 
-def _online(
+def online(
     store: Store, environment: Environment, stack: ExitStack
 ) -> tuple[Network, Configuration]:
     """A build's network, and the user's mirrors where the Dockerfile names none of its own."""

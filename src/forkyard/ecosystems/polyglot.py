@@ -187,12 +187,21 @@ def _merged(recipes: Sequence[Recipe]) -> Recipe:
     )
 
 
+_OTHERS = {
+    "forkyard.lock": "To build its lock, give the path of forkyard.lock.",
+    "oci-layout": "It is an image: use `forkyard import`.",
+    "repositories": "It is an image: use `forkyard import`.",
+    "Dockerfile": "To build its Dockerfile, give that file's path.",
+}
+
+
 def _bare(request: Request) -> Recipe:
     """For a user's own command, in a language that we don't know."""
     if not (request.suite or request.is_described):
+        meant = (remedy for name, remedy in _OTHERS.items() if request.census.root.file(name))
         raise InputError(
             f"{request.checkout.reference} holds no project in a known language.",
-            "Give the folder with its manifest or Makefile, or give --test-command.",
+            next(meant, "Give the folder with its manifest or Makefile, or give --test-command."),
         )
     packages = (Apt(request.apt),) if request.apt else ()
     steps: tuple[Step, ...] = (FOUNDATION, *packages, request.checkout)

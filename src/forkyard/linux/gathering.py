@@ -65,6 +65,7 @@ class _Walker:
         matches = [path for path in _matches("", _parts(source), parents) if self._is_there(path)]
         if not (matches or patterns.has_wildcards(source)):
             reason = "is left out by .dockerignore" if os.path.exists(source) else "does not exist"
+            reason = "is outside the context" if source.startswith("../") else reason
             raise OSError(errno.ENOENT, f"{source} {reason}")
         for path in matches:
             real, number = os.path.realpath(path), str(len(self.are_folders))

@@ -31,7 +31,7 @@ class Reference(NamedTuple):
             shown = re.sub(r"[^/]*@(?=.*/)", "", name)
             raise InputError(
                 f"{shown!r} is not the name of an image.",
-                "Write it as [REGISTRY/]NAME[:TAG][@DIGEST], with no scheme or login.",
+                "Give [REGISTRY/]NAME[:TAG][@DIGEST] in lower case, with no scheme or login.",
             )
         registry, repository = canonical(match["registry"] or DOCKER_HUB), match["repository"]
         if registry == DOCKER_HUB and "/" not in repository:

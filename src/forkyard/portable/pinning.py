@@ -41,7 +41,7 @@ def lock_of(workspace: Workspace, entry: Entry) -> Lock:
     if reason := obstacle(environment):
         raise InputError(
             f"{entry.name} has no recipe to follow: {reason}.",
-            "`forkyard export --format oci` keeps any environment as it is.",
+            "`export --format oci` keeps any environment. To rebase an image, build it again.",
         )
     assert environment.recipe
     base, *products = environment.products

@@ -19,13 +19,12 @@ from forkyard.portable.depot import Depot
 from forkyard.portable.lock import Lock, Pins
 from forkyard.recipes import edits
 from forkyard.recipes.recipe import Apt, Checkout, Package
-from forkyard.results.outcomes import Outcome
+from forkyard.results.outcomes import PASSES, Outcome
 from forkyard.sources.source import Source
 from forkyard.store.environment import Environment
 from forkyard.store.index import Entry
 from forkyard.store.workspace import Workspace
 
-_PASSES = ("passed", "xpassed")
 _MOST_NAMED = 3
 
 
@@ -115,8 +114,8 @@ def _differences(expected: Mapping[str, Outcome], attempt: Attempt) -> Iterator[
 def _setback(workspace: Workspace, lock: Lock, attempt: Attempt) -> str:
     if attempt.failed_step:
         return attempt.verification.cause
-    passing = {result.id for result in attempt.report.results if result.outcome in _PASSES}
-    lost = [n for n, outcome in lock.outcomes.items() if outcome in _PASSES and n not in passing]
+    passing = attempt.report.passing
+    lost = [n for n, outcome in lock.outcomes.items() if outcome in PASSES and n not in passing]
     if lost:
         return f"{len(lost)} of its tests no longer pass: {', '.join(lost[:_MOST_NAMED])}."
     declared = lock.recipe.reproduction

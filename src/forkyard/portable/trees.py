@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
+from forkyard import progress
 from forkyard.errors import InputError
 from forkyard.images.executor import stage
 from forkyard.portable.lock import FILE
@@ -67,11 +68,21 @@ def find(workspace: Workspace, checkout: Checkout, folder: Path) -> Source:
     is_release = reference.startswith("pypi:")
     # A folder may have had changes beyond its commit, or may have moved on since.
     revisions = [None] * (is_local or is_release) + [checkout.revision] * (not is_release)
-    for revision in dict.fromkeys(revisions):
-        source = locate(
-            reference, rev=revision, cache=store.cache("sources"), settings=store.settings
-        )
+    for tried, revision in enumerate(dict.fromkeys(revisions)):
+        try:
+            source = locate(
+                reference, rev=revision, cache=store.cache("sources"), settings=store.settings
+            )
+        except InputError:
+            if not tried:
+                raise
+            break
         if digest(stage(workspace, source)) == checkout.digest:
+            if tried:
+                progress.warn(
+                    f"{reference} has changed since it was locked. Building the locked commit, "
+                    f"{str(revision)[:12]}; to build today's files, give the folder."
+                )
             return source
     raise InputError(
         f"{reference} no longer has the files that were locked.",

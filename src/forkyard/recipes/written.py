@@ -1,5 +1,6 @@
 """Recipes as users write them: TOML files that extend each other, later ones winning."""
 
+import posixpath
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -8,7 +9,9 @@ from typing import Annotated, Any, Generic, NamedTuple, Protocol, TypeVar
 
 import msgspec
 
+from forkyard import progress
 from forkyard.errors import InputError
+from forkyard.recipes.recipe import TESTBED
 
 FILE = "forkyard.toml"
 FORMAT = 1
@@ -119,8 +122,7 @@ class Written:
         """Lay one more value on top. An empty one changes nothing."""
         if key in _LISTS and isinstance(value, Iterable):
             for line in value:
-                name = line if key == "path" else _package(key, line)
-                self._put(key, name, False if line.startswith("-") else line.strip(), origin)
+                self._list(key, line.strip(), origin)
         elif key in _TABLES and isinstance(value, dict):
             for name, entry in value.items():
                 self._put(key, name, _entry(key, name, entry, origin), origin)
@@ -136,6 +138,18 @@ class Written:
             for key in values.keys() - {"format", "extends"}:
                 self.set(key, values[key], place.label)
 
+    def _list(self, key: str, line: str, origin: str) -> None:
+        is_removal = line.startswith("-")
+        if key == "path":
+            name = line = posixpath.join(TESTBED, line.removeprefix("-"))
+        elif is_removal and not re.fullmatch(r"-\w[\w.+-]*", line):
+            raise _malformed(origin, f"{key} takes packages, and no option such as {line!r}")
+        else:
+            name = _package(key, line)
+        if is_removal and name not in self._many[key]:
+            progress.warn(f"{origin} takes {name} out of `{key}`, which no earlier recipe put in.")
+        self._put(key, name, False if is_removal else line, origin)
+
     def _put(self, key: str, name: str, value: object, origin: str) -> None:
         if value is False:
             self._many[key].pop(name, None)
@@ -150,6 +164,9 @@ def _package(key: str, line: str) -> str:
 
 def _entry(key: str, name: str, entry: object, origin: str) -> object:
     if key == "variables":
+        if re.search(rf"\$\{{?{re.escape(name)}\b", str(entry)):
+            hint = "list the folders as `path`" if name == "PATH" else "give its whole value"
+            raise _malformed(origin, f"variables are not expanded, so for {name}, {hint}")
         return str(entry).lower() if isinstance(entry, bool) else str(entry)
     if entry is True:
         raise _malformed(origin, f"{key}.{name} is a command, a table, or false")
@@ -186,6 +203,9 @@ def _parse(place: Place) -> _File:
                 table[key] = [table[key]]
         if unknown := table.keys() - set(_File.__struct_fields__):
             raise _unknown(place.label, min(unknown))
+        inner = (t for name in _TABLES if isinstance(t := table.get(name), dict))
+        if astray := [k for each in inner for k, v in each.items() if isinstance(v, list)]:
+            raise _malformed(place.label, f"{astray[0]} must come before the first [table]")
         if table.get("test_command") is True:
             raise _malformed(place.label, "test_command is a command, or false")
         return msgspec.convert(table, _File)

@@ -22,6 +22,8 @@ Cause = Literal[
 ]
 
 
+PASSES: tuple[Outcome, ...] = ("passed", "xpassed")
+
 BY_EXIT_STATUS = "Judged by its exit status alone"
 """How the message begins of a command whose runner is unknown."""
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from forkyard.results.outcomes import Counts, TestResult
+from forkyard.results.outcomes import PASSES, Counts, TestResult
 
 
 class Report(msgspec.Struct, frozen=True):
@@ -30,6 +30,11 @@ class Report(msgspec.Struct, frozen=True):
     def failures(self) -> list[TestResult]:
         """The results that are failures or errors."""
         return [result for result in self.results if result.outcome in ("failed", "error")]
+
+    @property
+    def passing(self) -> set[str]:
+        """The ids of the tests that passed."""
+        return {result.id for result in self.results if result.outcome in PASSES}
 
     @property
     def collection_errors(self) -> set[str]:

@@ -66,7 +66,8 @@ def _walk(path: Path, label: str, settings: Settings, act: Callable[[_Parts, Mem
         if isinstance(error, OSError) and error.errno not in (errno.ENAMETOOLONG, errno.EINVAL):
             raise
         raise InputError(
-            f"Can't unpack {label}: {error}.", "Download or make the archive again."
+            f"Can't unpack {label}: {error}.",
+            "Download or make the archive again. If it is a file of a project, give the folder.",
         ) from error
 
 
