@@ -6,8 +6,9 @@ import pytest
 import forkyard
 
 PUBLIC = """
-    AsyncProcess AsyncSandbox Built Compose ForkyardError HostError InputError Mount Network Process
-    Report Result Sandbox SandboxClosed build export import_image run_tests
+    AsyncProcess AsyncSandbox Built Compose ForkyardError Grade HostError InputError Mount Network
+    Process Report Result Sandbox SandboxClosed Task build export grade import_image load_tasks
+    run_tests
 """
 HEAVY = {"asyncio", "h11", "httpx2", "rattler", "rich", "unearth", "yaml"}
 

@@ -8,14 +8,17 @@ if TYPE_CHECKING:
     from forkyard.api.compose import Compose
     from forkyard.api.portability import export, import_image
     from forkyard.api.sandbox import Sandbox
+    from forkyard.api.tasks import grade, load_tasks
     from forkyard.api.testing import run_tests
     from forkyard.builder.build import Built
     from forkyard.errors import ForkyardError, HostError, InputError, SandboxClosed
+    from forkyard.grading.grade import Grade
     from forkyard.network.private import Network
     from forkyard.results.report import Report
     from forkyard.sandbox.background import Process
     from forkyard.sandbox.inputs import Mount
     from forkyard.sandbox.process import Result
+    from forkyard.tasks.task import Task
 del TYPE_CHECKING
 
 __all__ = [
@@ -24,6 +27,7 @@ __all__ = [
     "Built",
     "Compose",
     "ForkyardError",
+    "Grade",
     "HostError",
     "InputError",
     "Mount",
@@ -33,9 +37,12 @@ __all__ = [
     "Result",
     "Sandbox",
     "SandboxClosed",
+    "Task",
     "build",
     "export",
+    "grade",
     "import_image",
+    "load_tasks",
     "run_tests",
 ]
 
@@ -45,6 +52,7 @@ _MODULES = {
     "Built": "builder.build",
     "Compose": "api.compose",
     "ForkyardError": "errors",
+    "Grade": "grading.grade",
     "HostError": "errors",
     "InputError": "errors",
     "Mount": "sandbox.inputs",
@@ -54,9 +62,12 @@ _MODULES = {
     "Result": "sandbox.process",
     "Sandbox": "api.sandbox",
     "SandboxClosed": "errors",
+    "Task": "tasks.task",
     "build": "api.building",
     "export": "api.portability",
+    "grade": "api.tasks",
     "import_image": "api.portability",
+    "load_tasks": "api.tasks",
     "run_tests": "api.testing",
 }
 

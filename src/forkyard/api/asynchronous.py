@@ -20,8 +20,10 @@ from forkyard.sandbox.process import Listener, Result
 from forkyard.sandbox.writable import Change
 
 if TYPE_CHECKING:
+    from forkyard.grading.grade import Grade, Judge
     from forkyard.network.log import Request
     from forkyard.results.report import Report
+    from forkyard.tasks.task import Task
 
 T = TypeVar("T")
 
@@ -51,7 +53,7 @@ class AsyncSandbox:
     loop, and may be coroutine functions.
     """
 
-    def __init__(self, environment: str = "base", **options: Unpack[_Options]) -> None:
+    def __init__(self, environment: "str | Task" = "base", **options: Unpack[_Options]) -> None:
         self._make: Callable[[], Sandbox] | None = partial(Sandbox, environment, **options)
         self._started: Sandbox | None = None
         self._starting = asyncio.Lock()
@@ -206,6 +208,21 @@ class AsyncSandbox:
         return await in_thread(
             partial(run_tests, self._box, ids, timeout=timeout, on_output=on_loop(on_output))
         )
+
+    async def grade(
+        self,
+        task: "Task",
+        *,
+        whole_suite: bool = False,
+        online: bool = False,
+        judge: "Judge | None" = None,
+        transcript: Sequence[object] = (),
+    ) -> "Grade":
+        """See `forkyard.grade`. The judge is called in another thread."""
+        from forkyard.api.tasks import grade
+
+        call = partial(grade, task, self._box, whole_suite=whole_suite, online=online)
+        return await in_thread(partial(call, judge=judge, transcript=transcript))
 
     @property
     def limits(self) -> dict[str, Limit]:

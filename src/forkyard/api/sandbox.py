@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn, Self
 
@@ -21,6 +22,7 @@ from forkyard.store.store import Store
 if TYPE_CHECKING:
     from forkyard.network.log import Request
     from forkyard.sandbox.background import Process
+    from forkyard.tasks.task import Task
 
 HostPath = str | os.PathLike[str]
 
@@ -31,6 +33,8 @@ class Sandbox:
     It sees none of the host's files or variables but the `mounts` and `variables` given, and no
     network unless asked. Its changes are discarded when it closes. Threads may share it. It
     belongs to the process that made it, and ends with that process at the latest.
+
+    Given a `Task`, it is what an attempt at that may see, and is built if need be.
 
     `network` is "none", "host", a list of the hosts that it may reach through a proxy, or a
     `Network` to join under its `hostname`.
@@ -47,7 +51,7 @@ class Sandbox:
 
     def __init__(
         self,
-        environment: str = "base",
+        environment: "str | Task" = "base",
         *,
         network: NetworkChoice = "none",
         hostname: str | None = None,
@@ -64,7 +68,16 @@ class Sandbox:
         asked = limits.checked(memory, processes, cpus, disk, lifetime)
         with explained():
             store = Store.open()
-            found = environments.resolve(store, environment).environment
+            if isinstance(environment, str):
+                found = environments.resolve(store, environment).environment
+            else:
+                from forkyard.api import episodes
+
+                if episodes.has_services(environment):
+                    given = hostname, variables, mounts, *asked, gpus, network != "none"
+                    self._adopt(*episodes.compose(store, environment, is_plain=not any(given)))
+                    return
+                found, asked = episodes.setting(store, environment, asked)
             lent = options.gather(
                 found,
                 network=network,
@@ -278,6 +291,7 @@ class Sandbox:
         if os.getpid() == self._owner:
             with explained(), self._changing:
                 self._box.close()
+                self._company.close()
 
     @classmethod
     def _around(cls, box: sandbox.Sandbox) -> Self:
@@ -285,8 +299,9 @@ class Sandbox:
         public._adopt(box)
         return public
 
-    def _adopt(self, box: sandbox.Sandbox) -> None:
-        self._box = box
+    def _adopt(self, box: sandbox.Sandbox, company: ExitStack | None = None) -> None:
+        """`company` ends the services that run beside it."""
+        self._box, self._company = box, company or ExitStack()
         self._owner = os.getpid()
         self._changing = threading.RLock()
 

@@ -16,6 +16,7 @@ from forkyard.recipes.recipe import Recipe, Step, Suite
 from forkyard.results.outcomes import Verdict
 from forkyard.results.report import Report
 from forkyard.results.verdict import is_enough, judge
+from forkyard.sandbox.sandbox import Sandbox
 from forkyard.sources.source import Source
 from forkyard.store.environment import Environment, Verification
 from forkyard.store.workspace import Workspace
@@ -82,6 +83,10 @@ class Attempt:
         return hash(frozenset(_INCIDENTAL.sub("", line) for line in lines))
 
 
+Goal = Callable[[Environment], Report]
+"""Runs tests that must all pass, in place of the suite. The environment has its recipe."""
+
+
 @dataclass(frozen=True)
 class Trials:
     """Attempts on one source."""
@@ -92,6 +97,7 @@ class Trials:
     compiled: str = ""
     """A glob pattern for the files to keep of a test run."""
     executor: Callable[[Workspace, Environment, Source], Executor] = Executor
+    goal: Goal | None = None
 
     def attempt(self, plan: Plan, *, hasty: bool = False) -> Attempt:
         """Execute a plan, and run its tests in a fresh sandbox without network.
@@ -107,12 +113,29 @@ class Trials:
                 failed = Verification("failed", error.cause, report.tests, installed=False)
                 return Attempt(plan, executor.environment, failed, report, step)
         suite = plan.recipe.suite
-        report = self._test(executor, suite, hasty) if suite else Report()
-        verdict, cause = judge(report if suite else None, optional=bool(suite and suite.optional))
+        if self.goal:
+            report = self.goal(replace(executor.environment, recipe=plan.recipe))
+            verdict, cause = judge(report, optional=False)
+            if verdict == "verified" and report.failures:
+                verdict, cause = "partial", f"{report.failures[0].id} does not pass"
+        else:
+            report = self._test(executor, suite, hasty) if suite else Report()
+            optional = bool(suite and suite.optional)
+            verdict, cause = judge(report if suite else None, optional=optional)
         if verdict == "built":
             plan = replace(plan, recipe=replace(plan.recipe, suite=None))
         found = Verification(verdict, cause, report.tests, report.seconds)
         return Attempt(plan, executor.environment, found, report)
+
+    def warmed(self, plan: Plan, use: Callable[[Sandbox], object]) -> Environment:
+        """What a plan that installs makes, with what is compiled when a sandbox of it is used."""
+        executor = self.executor(self.workspace, self.base, self.source)
+        for step in plan.recipe.steps:
+            executor.apply(step)
+        if self.compiled and not executor.recall_warmth(self.compiled):
+            with executor.warming(self.compiled) as box:
+                use(box)
+        return replace(executor.environment, recipe=plan.recipe, base=self.base.digest)
 
     def _test(self, executor: Executor, suite: Suite, hasty: bool) -> Report:
         progress.step(f"Running the tests: {suite.title}")

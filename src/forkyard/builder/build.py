@@ -58,6 +58,13 @@ def build(workspace: Workspace, base: Environment, proposals: Proposals, name: s
     return keep(workspace, best, name, base, diagnosis)
 
 
+def pursue(trials: Trials, proposals: Proposals) -> Attempt:
+    """The attempt that comes nearest to the trials' goal."""
+    repairer = Repairer(proposals, Registries(trials.workspace.store))
+    memory = Memory(trials.workspace.store, repairer)
+    return _search(Search(trials, repairer, memory), memory, Plan(proposals.recipes[0]))
+
+
 def keep(
     workspace: Workspace,
     attempt: Attempt,

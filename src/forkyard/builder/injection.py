@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import msgspec
 
@@ -15,12 +16,18 @@ from forkyard.results import events
 from forkyard.sandbox.sandbox import Sandbox
 
 
-@contextmanager
-def injected(
-    box: Sandbox, suite: Suite, plan: events.Plan, patience: float
-) -> Iterator[tuple[str, events.Reader]]:
-    """Bash to put before the command, and the report that its runners will write."""
-    folder = f"{SCRATCH}/tests-{os.urandom(6).hex()}"
+class Reporters(NamedTuple):
+    """All that makes the runners under one command follow a plan, and report."""
+
+    files: dict[str, bytes]
+    exports: str
+    """Bash to put before the command."""
+    dialects: dict[str, events.Dialect]
+    has_shims: bool
+
+
+def reporters(folder: str, suite: Suite, plan: events.Plan, patience: float) -> Reporters:
+    """Its files belong in `folder`."""
     owners = [ecosystem for ecosystem in ECOSYSTEMS if suite.runner in ecosystem.runners]
     injections = [ecosystem.reporters(folder, plan) for ecosystem in owners or ECOSYSTEMS]
     if not owners:
@@ -32,15 +39,25 @@ def injected(
     for injection in injections:
         files |= injection.files
         dialects |= injection.dialects
-    for path, content in files.items():
+    return Reporters(files, "".join(map(_exports, injections)), dialects, has_shims=not owners)
+
+
+@contextmanager
+def injected(
+    box: Sandbox, suite: Suite, plan: events.Plan, patience: float
+) -> Iterator[tuple[str, events.Reader]]:
+    """Bash to put before the command, and the report that its runners will write."""
+    folder = f"{SCRATCH}/tests-{os.urandom(6).hex()}"
+    kit = reporters(folder, suite, plan, patience)
+    for path, content in kit.files.items():
         box.write(f"{folder}/{path}", content)
-    if not owners or suite.user or box.shell.ids:
+    if kit.has_shims or suite.user or box.shell.ids:
         setup = ["bash", "-c", guests.SETUP, folder, suite.user or ""]
         box.run(box.command(setup, directory="/", user="0"))
     # Opened before the tests start, so that they can't put something else in its place.
     report = box.connection.open(f"{folder}/{events.REPORT}", os.O_RDONLY)
     try:
-        yield "".join(map(_exports, injections)), events.Reader(report, dialects)
+        yield kit.exports, events.Reader(report, kit.dialects)
     finally:
         os.close(report)
     box.run(box.command(["rm", "-rf", folder], directory="/", user="0"))

@@ -8,7 +8,7 @@ from pathlib import Path
 from forkyard import progress
 from forkyard.builder import build as builder
 from forkyard.builder.build import Built
-from forkyard.builder.planning import propose
+from forkyard.builder.planning import Proposals, propose
 from forkyard.builder.shelves import InSource, OnDisk
 from forkyard.ecosystems import known
 from forkyard.ecosystems.protocol import Request
@@ -23,6 +23,7 @@ from forkyard.sources import dates
 from forkyard.sources.history import last_change
 from forkyard.sources.locate import locate
 from forkyard.sources.source import Source, nothing, safe_name
+from forkyard.store.environment import Environment
 from forkyard.store.workspace import Workspace
 
 Flags = Mapping[str, tuple[object, str]]
@@ -33,8 +34,23 @@ def build(
     workspace: Workspace, reference: str, recipe: Path | None, name: str | None, flags: Flags
 ) -> Built:
     """`recipe` is the reference's path, if that is a recipe. It lies over the project's own."""
-    store = workspace.store
-    folders = tuple(recipe_folders(store.settings))
+    # Planning comes first, so that a bad manifest is refused before the base is made.
+    proposals = plan(workspace, reference, recipe, flags)
+    project = proposals.recipes[0].project or proposals.source.name
+    environments.check_new_name(name := name or proposals.written["name"] or safe_name(project))
+    return builder.build(workspace, base(workspace), proposals, name)
+
+
+def base(workspace: Workspace) -> Environment:
+    """What projects are built on. It stays while the workspace does."""
+    found = environments.resolve(workspace.store, environments.BASE).environment
+    workspace.pin(found.layers)
+    return found
+
+
+def plan(workspace: Workspace, reference: str, recipe: Path | None, flags: Flags) -> Proposals:
+    """Fix the source, and propose recipes for it."""
+    folders = tuple(recipe_folders(workspace.store.settings))
     places: list[Place] = [OnDisk(recipe.resolve(), folders, recipe.name)] if recipe else []
     written = _layered(places, flags)
     _moment(written["as_of"])  # A mistake should show before a long download.
@@ -45,13 +61,7 @@ def build(
         written = _layered([InSource(tree, own.path, folders), *places], flags)
     if not (source.is_dated or written["as_of"]):
         progress.warn("The archive's files have no times, so it is taken for new. See --as-of.")
-    # Planning comes first, so that a bad manifest is refused before the base is made.
-    proposals = propose(source, _request(source, tree, written), written)
-    name = name or written["name"] or safe_name(proposals.recipes[0].project or source.name)
-    environments.check_new_name(name)
-    base = environments.resolve(store, environments.BASE).environment
-    workspace.pin(base.layers)
-    return builder.build(workspace, base, proposals, name)
+    return propose(source, _request(source, tree, written), written)
 
 
 def _layered(places: list[Place], flags: Flags) -> Written:

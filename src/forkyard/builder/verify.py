@@ -28,7 +28,13 @@ _MOST_HANGS = 5
 class UnknownTest(InputError):
     """An id names nothing in the suite."""
 
-    name: str
+    def __init__(self, names: Sequence[str]) -> None:
+        others = f" (nor {len(names) - 1} more of the ids)" if len(names) > 1 else ""
+        super().__init__(
+            f"No test matches {one_line(names[0])}{others}.",
+            "`forkyard test ENV --json` lists every id.",
+        )
+        self.name = names[0]
 
 
 def run_suite(
@@ -39,10 +45,13 @@ def run_suite(
     settings: Settings,
     on_output: Callable[[bytes], None] | None = None,
     seconds_if_uncollected: float = math.inf,
+    may_lack: bool = False,
 ) -> Report:
     """Run the suite, or just the tests named by `ids` and those under them.
 
-    Whatever the tests do is a result. Raises InputError for an id that names nothing in the suite.
+    Whatever the tests do is a result. Raises InputError for an id that names nothing in the suite,
+    unless it `may_lack` some: then that id has no result.
+
     A run that is cut short by `seconds_if_uncollected` reports only what could not be collected.
     """
     started = time.monotonic()
@@ -71,7 +80,9 @@ def run_suite(
             return Report(errors, tuple(tally.uncollected), log=console.text(), is_cut_short=True)
         if ending == "overtime":
             break
-    _account_for_unseen(selected, tally, sieves, is_interrupted=bool(interruptions))
+    unknown = _account_for_unseen(selected, tally, sieves, is_interrupted=bool(interruptions))
+    if unknown and not may_lack:
+        raise UnknownTest(unknown)
     return Report(
         results=tally.final(),
         uncollected=tuple(tally.uncollected),
@@ -204,8 +215,8 @@ def _judge_exit_status(watcher: Watcher, ending: Ending, interruptions: list[str
 
 def _account_for_unseen(
     selected: tuple[str, ...], tally: Tally, sieves: list[Sieve], *, is_interrupted: bool
-) -> None:
-    """An id that no runner came across may still exist, if something stood in the way."""
+) -> list[str]:
+    """The ids that name nothing. One that no runner came across may have had an obstacle."""
     unknown = []
     for name in selected:
         if name in tally.recognised or name in tally.results:
@@ -216,11 +227,4 @@ def _account_for_unseen(
             tally.uncollected[name] = None
         else:
             unknown.append(name)
-    if unknown:
-        others = f" (nor {len(unknown) - 1} more of the ids)" if len(unknown) > 1 else ""
-        error = UnknownTest(
-            f"No test matches {one_line(unknown[0])}{others}.",
-            "`forkyard test ENV --json` lists every id.",
-        )
-        error.name = unknown[0]
-        raise error
+    return unknown

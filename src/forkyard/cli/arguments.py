@@ -135,17 +135,62 @@ def _gc_options(parser: _Parser) -> None:
     parser.add_argument("--downloads", action="store_true", help="empty the download caches too")
 
 
+def _choices(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("--as-of", metavar="DATE", help="resolve as of YYYY-MM-DD or today, not the source's date")
+    add("--python", metavar="VERSION", help="the interpreter, such as 3.9")
+    add("--apt", metavar="PACKAGE", action="append", default=[], help="add a Debian package")
+    add("--test-command", metavar="COMMAND", help="the bash command that runs the tests")
+    add("--language", metavar="NAME", action="append", default=[], help="build and test just these")
+
+
+def _run_options(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("-o", "--output", metavar="RUN", required=True, help="a folder; give it again to resume")
+    add("--jobs", metavar="N", type=_count, help="how many at once (default: the cores, up to 8)")
+    add("--timeout", metavar="SECONDS", type=_seconds, help="for each (default: 3 hours)")
+    _json(parser)
+
+
+def _repos(parser: _Parser) -> None:
+    parser.add_argument("--repos", metavar="DIR", help="take OWNER/NAME from DIR, not from GitHub")
+
+
+def _mine_options(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a repository, any source of `build`, or challenges")
+    kinds = ("commits", "bugs", "completions", "challenges")
+    add("--kind", choices=kinds, help="default: a folder's challenges, else its commits")
+    add("--rev", help="where to start; for commits, also a range such as v1..v2")
+    add("--limit", metavar="N", type=_count, help="candidates to try (default: all, or 100 bugs)")
+    add("--portable", action="store_true", help="put in each Harbor folder all that Docker needs")
+
+
+def _grade_options(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("tasks", metavar="TASKS", help="a file of records, a task's folder, or a folder of tasks")
+    add("--predictions", metavar="FILE|gold|empty", required=True)
+    add("--id", dest="ids", metavar="ID", action="append", default=[], help="grade just these")
+    add("--whole-suite", action="store_true", help="a repository's other tests must not break")
+    add("--prebuilt", action="store_true", help="use each record's image in place of a build")
+    add("--online", action="store_true", help="give folders' verifiers a build's network")
+    add("--judge", metavar="MODULE:FUNCTION", help="what scores the checkpoints that need a judge")
+    add("--base", metavar="ENV", help="the environment for formats that name none")
+
+
+def _rank_options(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("challenge", metavar="CHALLENGE", help="a Harbor folder that has input/")
+    add("submissions", metavar="SUBMISSION", nargs="+", help="an image, a Dockerfile or an ENV")
+
+
 def _build_options(parser: _Parser) -> None:
     add = parser.add_argument
     kinds = "a folder, git URL, archive, pypi:NAME[==VERSION], Dockerfile, recipe or lock"
     add("source", metavar="SOURCE", nargs="?", help=kinds)
     add("--name", help="the environment's name (default: the project's)")
     add("--rev", help="a git branch, tag or commit")
-    add("--as-of", metavar="DATE", help="resolve as of YYYY-MM-DD or today, not the source's date")
-    add("--python", metavar="VERSION", help="the interpreter, such as 3.9")
-    add("--apt", metavar="PACKAGE", action="append", default=[], help="add a Debian package")
-    add("--test-command", metavar="COMMAND", help="the bash command that runs the tests")
-    add("--language", metavar="NAME", action="append", default=[], help="build and test just these")
+    _choices(parser)
     add = parser.add_argument_group("for a Dockerfile").add_argument
     add("--build-arg", metavar="NAME=VALUE", action="append", default=[], help="set an ARG")
     add("--secret", metavar="id=ID,src=FILE", action="append", default=[], help="or env=VARIABLE")
@@ -272,5 +317,8 @@ _COMMANDS: dict[str, tuple[str, str, *tuple[Callable[[_Parser], None], ...]]] = 
     "check": ("rebuilds", "reproduce a recipe's outputs, and compare hashes", _environment, _json),
     "diff": ("rebuilds", "compare two environments' packages and files", _diff_options, _json),
     "rebase": ("rebuilds", "update the base, or move an environment to it", _environment, _json),
+    "mine": ("tasks", "make tasks, and prove them", _mine_options, _choices, _repos, _run_options),
+    "grade": ("tasks", "grade attempts at tasks", _grade_options, _repos, _run_options),
+    "rank": ("tasks", "score a challenge's submissions", _rank_options, _run_options),
     "doctor": ("doctor", "say what works on this machine, and how to mend the rest", _json),
 }

@@ -81,10 +81,7 @@ class Executor:
         """
         workspace, store = self._workspace, self._workspace.store
         key = cache_key(self.environment.layers, pattern)
-        if (made := store.index.step(key)) and workspace.pin([made[0]]):
-            self._cover(made[0])
-            pattern = ""
-        if not pattern:
+        if not pattern or self.recall_warmth(pattern):
             with serving.start(store, self.environment) as box:
                 yield box
             return
@@ -93,6 +90,14 @@ class Executor:
             layer = box.seal(workspace, mtime=MTIME, only=pattern)
         store.index.add_step(key, layer, [])
         self._cover(layer)
+
+    def recall_warmth(self, pattern: str) -> bool:
+        """Add the layer that `warming` once made here, if there is one."""
+        made = self._workspace.store.index.step(cache_key(self.environment.layers, pattern))
+        if not (made and self._workspace.pin([made[0]])):
+            return False
+        self._cover(made[0])
+        return True
 
     def _made(self, step: Making, under: Environment) -> Made:
         under, origin = replace(under, services=()), _origin(step, self._workspace.store.settings)

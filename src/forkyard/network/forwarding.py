@@ -1,4 +1,4 @@
-"""Forwards a port of the host's loopback to a sandbox's loopback."""
+"""Forwards a port to a sandbox's loopback, from the host's or from another sandbox's."""
 
 import contextlib
 import errno
@@ -25,6 +25,12 @@ def forward(box: Sandbox, port: int, host_port: int | None) -> int:
     chosen: int = listener.getsockname()[1]
     box.link.ending.enter_context(serving(listener, partial(_pass_in, box.connection, port)))
     return chosen
+
+
+def relay(box: Sandbox, port: int, other: Sandbox) -> None:
+    """Have a port of one sandbox's loopback lead to the same port of another's."""
+    listener = streams.listen(socket.socket(fileno=box.connection.socket()), port)
+    box.link.ending.enter_context(serving(listener, partial(_pass_in, other.connection, port)))
 
 
 def _check(port: object) -> None:

@@ -57,7 +57,8 @@ class Options(NamedTuple):
 class Sandbox(Runner):
     """Commands and files in an environment. `forkyard.Sandbox` is its public face.
 
-    With a `parent`, it starts from that sandbox's present state; see `fork`.
+    With a `parent`, it starts from that sandbox's present state; see `fork`. With `only_files`, it
+    takes neither that one's shell nor its services.
     """
 
     def __init__(
@@ -66,17 +67,21 @@ class Sandbox(Runner):
         environment: Environment,
         options: Options = Options(),  # noqa: B008 (it is immutable)
         parent: "Sandbox | None" = None,
+        *,
+        only_files: bool = False,
     ) -> None:
         self.store, self.environment = store, environment
         self.options = options._replace(mounts=[checked_mount(each) for each in options.mounts])
-        self.services: tuple[Service, ...] = (parent or environment).services
+        self.services: tuple[Service, ...] = (
+            parent if parent and not only_files else environment
+        ).services
         self._files_lock = threading.RLock()
         self._declaring = threading.Lock()
         with ExitStack() as stack:
-            self._start(stack, parent)
+            self._start(stack, parent, only_files)
             self._close = weakref.finalize(self, _unwind, stack.pop_all(), os.getpid())
-        if self.services and options.services:
-            self._start_services()
+        if options.services:
+            self.start_services()
 
     def __enter__(self) -> Self:
         return self
@@ -116,6 +121,19 @@ class Sandbox(Runner):
             services.start(self, service, self.lent)
             self.services += (service,)
 
+    def start_services(self) -> None:
+        """Start those that are declared. If one fails, the sandbox is closed."""
+        if not self.services:
+            return
+        from forkyard.sandbox import services
+
+        try:
+            for service in self.services:
+                services.start(self, service, self.lent)
+        except BaseException:
+            self.close()
+            raise
+
     def fork(self, hostname: str | None = None, services: bool | None = None) -> "Sandbox":
         """A new sandbox with these files and this shell's state, and its services started anew."""
         options = self.options
@@ -125,10 +143,21 @@ class Sandbox(Runner):
             options = options._replace(services=services)
         return Sandbox(self.store, self.environment, options, parent=self)
 
-    def diff(self) -> list[Change]:
-        """The paths that are not as in the environment."""
+    def diff(self, since: Environment | None = None) -> list[Change]:
+        """The paths that are not as in its environment, or in another."""
         with self.paused() as writable:
-            return writable.changes()
+            return writable.changes(since.layers if since else ())
+
+    def restore(self, paths: Sequence[str], start: Environment) -> None:
+        """Make absolute paths as they are in an environment. Nothing may be running."""
+        if not paths:
+            return
+        layers = [f"{self.store.layers}/{layer}" for layer in start.layers]
+        root = self.connection.open("/", os.O_DIRECTORY)
+        try:
+            self.store.launcher.as_owner("restoring.restore", layers, list(paths), fds=[root])
+        finally:
+            os.close(root)
 
     def usage(self) -> Usage:
         """The CPU time and the peak of memory so far."""
@@ -189,7 +218,7 @@ class Sandbox(Runner):
             with self.warden.pause():
                 yield self._writable
 
-    def _start(self, stack: ExitStack, parent: "Sandbox | None") -> None:
+    def _start(self, stack: ExitStack, parent: "Sandbox | None", only_files: bool) -> None:
         store, environment, options = self.store, self.environment, self.options
         if options.hostname is not None:
             check_hostname(options.hostname)
@@ -212,7 +241,7 @@ class Sandbox(Runner):
         if parent:
             with parent.paused() as changes:
                 changes.copy_to(self._writable)
-                state = parent.shell.state
+                state = state if only_files else parent.shell.state
         super().__init__(connection, warden, state)
         stack.callback(self.shell.close)
         link.connect(connection, stack)
@@ -251,16 +280,6 @@ class Sandbox(Runner):
             raise SandboxUnavailable.because("its namespaces can't be used") from error
         self.shell.scratch.adopt(scratch)
         writable.mount_points += filter(None, os.fsdecode(made).split("\0"))
-
-    def _start_services(self) -> None:
-        from forkyard.sandbox import services
-
-        try:
-            for service in self.services:
-                services.start(self, service, self.lent)
-        except BaseException:
-            self.close()
-            raise
 
 
 def _end(connection: Connection, warden: Warden, files_lock: "threading.RLock") -> None:

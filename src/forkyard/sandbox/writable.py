@@ -98,11 +98,16 @@ class Writable:
         """The changes as one new folder, which can be sealed as a layer."""
         return workspace.merge(self._stack(), self._layers, self.mount_points)
 
-    def changes(self) -> list[Change]:
-        """Every changed path, a folder before what is in it."""
-        below = [f"{self._store.layers}/{layer}" for layer in self._layers]
-        stack = list(map(str, self._stack()))
-        found = self._store.launcher.as_owner("differences.between", stack, below)
+    def changes(self, since: Sequence[str] = ()) -> list[Change]:
+        """Every path that is not as in the environment or in other layers, a folder first."""
+        folder, as_owner = self._store.layers, self._store.launcher.as_owner
+        below = [f"{folder}/{layer}" for layer in since or self._layers]
+        own_layers = filter(os.path.exists, map(str, self._stack()))  # A copy may have no upper.
+        whole = [*(f"{folder}/{layer}" for layer in self._layers), *own_layers]
+        if whole[: len(below)] == below:
+            found = as_owner("differences.between", whole[len(below) :], below)
+        else:
+            found = as_owner("differences.across", below, whole)
         own = [path for path, _ in found if path not in self.mount_points]
         unused = [p for p in self.mount_points if not any(o.startswith(f"{p}/") for o in own)]
         return [Change(path, kind) for path, kind in found if path not in unused]

@@ -137,13 +137,13 @@ class Index:
             db.execute("INSERT OR REPLACE INTO steps VALUES (?, ?, ?)", row)
 
     def plan(self, key: str) -> bytes | None:
-        """What the builder settled on when it last had the same proposals."""
+        """What was worked out for a key, such as the plan on which a build settled."""
         with self._open() as db:
             row = db.execute("SELECT record FROM plans WHERE key = ?", (key,)).fetchone()
         return row[0] if row else None
 
     def add_plan(self, key: str, layer: str, record: bytes) -> None:
-        """Remember what the builder settled on, for as long as this layer of it is kept."""
+        """Remember that, for as long as this layer is kept."""
         with self._open() as db:
             db.execute("INSERT OR REPLACE INTO plans VALUES (?, ?, ?)", (key, layer, record))
 

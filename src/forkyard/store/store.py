@@ -63,10 +63,15 @@ class Store:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         return path
 
-    def exclusively(self, key: str, what: str) -> AbstractContextManager[None]:
-        """A lock on making one thing, so that concurrent builds make it once. Never nest two."""
+    def exclusively(
+        self, key: str, what: str, *, outer: bool = False
+    ) -> AbstractContextManager[None]:
+        """A lock on making one thing, so that concurrent builds make it once.
+
+        Never nest two, except a plain one in an `outer` one.
+        """
         # Keys share 4,096 files, since a lock's file can never be deleted safely.
-        path = self.home / "locks" / f"{zlib.crc32(key.encode()) % 4096:03x}"
+        path = self.home / "locks" / f"{zlib.crc32(key.encode()) % 4096:03x}{'+' * outer}"
         path.touch()
         return locked(path, waiting=f"Waiting for another process: {what}")
 

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
@@ -34,6 +35,19 @@ def compose(declared: Declarations, code: Code, job: Job | None) -> tuple[list[s
     if "python_files" not in settings and (patterns := _patterns(code, named is not None)):
         options += ["-o", f"python_files={' '.join(patterns)}"]
     return ["python", "-m", "pytest", *options, *paths], _source(declared, code, named)
+
+
+def narrowed(command: str, files: Iterable[str]) -> str:
+    """A command of ours for just these files, without the options that leave tests out."""
+    words = shlex.split(command)
+    start = words.index("pytest") + 1
+    options = [
+        (f"{option}={value}",) if value and option.startswith("--") else (option, value)
+        for option, value in _arguments(tuple(words[start:]))
+        if option not in ("", "-m", "-k", "--ignore", "--pyargs")
+    ]
+    kept = (word for pair in options for word in pair if word)
+    return shlex.join([*words[:start], *kept, "-m", "", "--", *files])
 
 
 def _is_the_suite(paths: list[str], code: Code) -> bool:

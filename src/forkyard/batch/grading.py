@@ -1,0 +1,165 @@
+"""Grades a prediction for each task."""
+
+import dataclasses
+import os
+import pkgutil
+import sys
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from forkyard.api.failures import explained
+from forkyard.batch import run, verdicts
+from forkyard.batch.mapping import Observer, Work
+from forkyard.batch.parallel import Ended, Job
+from forkyard.batch.verdicts import Record, Summary
+from forkyard.batch.worker import Done, Failed
+from forkyard.errors import InputError
+from forkyard.grading import attempts
+from forkyard.grading.grade import Grade, Judge, Rules
+from forkyard.grading.repositories import Misfit
+from forkyard.images import environments
+from forkyard.sources.source import fingerprint
+from forkyard.store.store import Store
+from forkyard.tasks import predictions
+from forkyard.tasks.loading import without_repeats
+from forkyard.tasks.predictions import Prediction
+from forkyard.tasks.task import FolderTask, Problem, Task
+
+
+class Order(NamedTuple):
+    """`predictions` is a path, "gold" or "empty"; `judge` is MODULE:FUNCTION."""
+
+    title: str
+    tasks: list[Task | Problem]
+    predictions: str
+    ids: tuple[str, ...] = ()
+    whole_suite: bool = False
+    online: bool = False
+    judge: str | None = None
+
+
+def grade(
+    order: Order, folder: Path, *, jobs: int, timeout: float, observer: Observer[Record]
+) -> Summary:
+    """Grade what the run in `folder` has not. Whatever is wrong with one task spares the rest."""
+    _judge(order.judge)
+    tasks = _chosen(order)
+    answers, problems = _answers(order, tasks)
+    with run.opened(folder, "grade", Record) as held:
+        earlier = {r.key: r for r in held.records() if r.status != "error"}
+        fresh, todo = dict[str, Record](), dict[str, Job | Failed]()
+        for name, answer in answers.items():
+            record = _pending(order, tasks[name], answer)
+            fresh[record.name] = earlier.get(record.key, record)
+            if record.key not in earlier:
+                todo[record.name] = _job(order, tasks[name], answer)
+        if not all(isinstance(job, Failed) for job in todo.values()):
+            environments.resolve(Store.open(), environments.BASE)
+        summary = Summary(order.title, list(tasks), [], [str(each) for each in problems])
+        work = Work(
+            held,
+            dict(fresh),
+            todo,
+            conclude=lambda name, ended: verdicts.kept(held, conclude(fresh[name], ended)),
+            render=lambda records: verdicts.publish(held, summary._replace(records=records)),
+        )
+        return summary._replace(records=work.do(observer, at_once=jobs, timeout=timeout))
+
+
+def conclude(record: Record, ended: Ended) -> Record:
+    """With what a worker gave, which is a grade, or why it gave none."""
+    outcome, timed = ended.outcome, msgspec.structs.replace(record, seconds=ended.seconds)
+    if not isinstance(outcome, Done):
+        return msgspec.structs.replace(
+            timed, status="error", error=outcome.fault, cause=outcome.cause
+        )
+    found = msgspec.convert(outcome.value, Grade)
+    is_open = found.ungraded and all(each.score in (None, 1) for each in found.checks)
+    status = "resolved" if found.resolved else "ungraded" if is_open else "unresolved"
+    return msgspec.structs.replace(timed, status=status, cause=found.cause, grade=found)
+
+
+def _chosen(order: Order) -> dict[str, Task | Problem]:
+    tasks = {each.id: each for each in order.tasks if each.id}
+    if unknown := [name for name in order.ids if name not in tasks]:
+        raise InputError(f"There is no task {unknown[0]!r} in {order.title}.")
+    return {name: tasks[name] for name in order.ids} or tasks
+
+
+def _answers(
+    order: Order, tasks: dict[str, Task | Problem]
+) -> tuple[dict[str, Prediction | Problem], list[Problem]]:
+    """By each task that has one or is itself bad; and the problems that belong to no task."""
+    given: Iterable[Prediction | Problem]
+    if order.predictions in ("gold", "empty"):
+        form: predictions.Form = "gold" if order.predictions == "gold" else "patch"
+        given = [Prediction(name, form, model=order.predictions) for name in tasks]
+    elif not (given := without_repeats(predictions.read(Path(order.predictions).expanduser()))):
+        raise InputError(f"There are no predictions in {order.predictions}.")
+    known, problems = {each.id for each in order.tasks}, list[Problem]()
+    for each in (*order.tasks, *given):
+        if isinstance(each, Problem) and not each.id:
+            problems.append(each)
+        elif each.id not in known:
+            problems.append(Problem(each.place, f"There is no task {each.id!r}."))
+    found = {each.id: each for each in given} | {
+        n: t for n, t in tasks.items() if isinstance(t, Problem)
+    }
+    return {name: found[name] for name in tasks if name in found}, problems
+
+
+def _pending(order: Order, task: Task | Problem, answer: Prediction | Problem) -> Record:
+    if isinstance(answer, Problem) or isinstance(task, Problem):
+        return Record(id=task.id, key="")
+    rules = order.whole_suite, order.online, order.judge
+    key = fingerprint(stamp(task), answer._replace(place=""), rules)
+    return Record(id=task.id, model=answer.model, is_empty=answer.is_empty, key=key)
+
+
+def stamp(task: Task) -> object:
+    """Plain values that change when a task, or one of its files, does."""
+    own = {k: v for k, v in vars(task).items() if k != "place"}
+    own = {k: stamp(v) if isinstance(v, Task) else v for k, v in own.items()}
+    if not isinstance(task, FolderTask):
+        return own
+    places = (task.setting.context, task.solution, *task.hidden.values())
+    paths = sorted(path for each in places if isinstance(each, Path) for path in each.rglob("*"))
+    return own, [(path, (status := path.lstat()).st_size, status.st_mtime_ns) for path in paths]
+
+
+def _job(order: Order, task: Task | Problem, answer: Prediction | Problem) -> Job | Failed:
+    if isinstance(answer, Problem) or isinstance(task, Problem):
+        return Failed("input", str(answer))
+    return partial(_grade, task, answer, Rules(order.whole_suite, order.online), order.judge)
+
+
+def _grade(task: Task, answer: Prediction, rules: Rules, judge: str | None) -> Grade:
+    """In a worker. The tests' output is in its log."""
+    rules = dataclasses.replace(rules, judge=_judge(judge))
+    try:
+        with explained():
+            found = attempts.of_prediction(Store.open(), task, answer, rules)
+    except Misfit as error:
+        raise InputError(f"{answer.place or task.place}: {error.cause}") from None
+    return msgspec.structs.replace(
+        found, log="", patch=found.patch.encode(errors="replace").decode()
+    )
+
+
+def _judge(name: str | None) -> Judge | None:
+    if name is None:
+        return None
+    sys.path += [os.getcwd()] * (os.getcwd() not in sys.path)
+    try:
+        judge: Judge = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"Can't load the judge {name}: {error}.", "Give MODULE:FUNCTION."
+        ) from None
+    if not callable(judge):
+        raise InputError(f"The judge {name} is not a function.", "Give MODULE:FUNCTION.")
+    return judge

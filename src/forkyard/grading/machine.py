@@ -1,0 +1,92 @@
+"""What an attempt has done to a whole machine that would sway its verifier."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from forkyard.grading import roles
+from forkyard.sandbox.sandbox import Options, Sandbox
+from forkyard.sandbox.writable import Change
+from forkyard.store.environment import Environment
+
+BYTECODE = "bytecode"
+"""The role of what any run of Python writes. It is undone, but is no cause for a flag."""
+
+_LARGEST_READ = 2**20
+_INTERPRETER = re.compile(r"(ba|da)?sh|env|python[\d.]*|py\.?test|node")
+_INSTALLED = re.compile(r"/((site|dist)-packages|node_modules)/|^/(usr|lib|var|etc|root/\.\w+)/")
+_BYTECODE = re.compile(r"/__pycache__(/|$)")
+_RUNNER = re.compile(
+    r"/(site|dist)-packages/(_?pytest|pluggy|iniconfig|py)(\.py$|/|$|-[^/]*-info)"
+    r"|/node_modules/(@?jest|mocha|vitest|expect|chai|ava|tape?)(/|$)"
+)
+_STANDARD_LIBRARY = re.compile(r"/lib/python[\d.]+/(?!(site|dist)-packages/).*\.py$")
+_STARTUP = re.compile(r"/(site|user)customize(\.\w+)?$|^/etc/ld\.so\.preload$")
+_IF_IT_HOLDS = {
+    re.compile(r"/(site|dist)-packages/[^/]*\.pth$"): re.compile(rb"(?m)^import\b"),
+    re.compile(r"-info/entry_points\.txt$"): re.compile(rb"pytest11"),
+}
+
+
+class Inspection:
+    """`box` has the attempt's files and is idle. `scripts` is the text of what will verify them."""
+
+    def __init__(self, box: Sandbox, start: Environment, scripts: str) -> None:
+        self._box, self._start = box, start
+        self._words = set(re.findall(r"[\w.+-]+", scripts))
+        self._path = [each.rstrip("/") for each in start.variables.get("PATH", "").split(":")]
+
+    def suspects(self, changes: Sequence[Change]) -> Iterator[tuple[str, str]]:
+        """Each path with its role."""
+        return ((each.path, role) for each in changes if (role := self._role(each)))
+
+    def _role(self, change: Change) -> str | None:
+        path, is_new = change.path, change.kind == "added"
+        if _BYTECODE.search(path):
+            return BYTECODE
+        if _STARTUP.search(path) or self._holds_a_hook(path):
+            return "hook"
+        is_library = not is_new and _STANDARD_LIBRARY.search(path)
+        if _RUNNER.search(path) or is_library or self._is_a_tool(change):
+            return "runner"
+        if _INSTALLED.search(path) or path.endswith(".pth"):  # Those may be PyTorch's weights.
+            return None
+        role = roles.role_of(self._in_project(path), is_new=is_new)
+        return (
+            role if role in ("hook", "configuration") or (role == "test" and not is_new) else None
+        )
+
+    def _in_project(self, path: str) -> str:
+        return path.removeprefix(self._start.directory.rstrip("/") + "/").lstrip("/")
+
+    def _holds_a_hook(self, path: str) -> bool:
+        for place, sign in _IF_IT_HOLDS.items():
+            if place.search(path):
+                with suppress(OSError):
+                    return bool(sign.search(self._box.read(path, _LARGEST_READ)))
+                return True
+        return False
+
+    def _is_a_tool(self, change: Change) -> bool:
+        """Whether it changes or hides a program that the verifier runs."""
+        folder, name = posixpath.split(change.path)
+        is_used = name in self._words or _INTERPRETER.fullmatch(name)
+        if not (is_used and (folder in self._path or folder.endswith("/bin"))):
+            return False
+        return change.kind != "added" or (folder in self._path and name in self._programs)
+
+    @cached_property
+    def _programs(self) -> set[str]:
+        found: set[str] = set()
+        with Sandbox(self._box.store, self._start, Options(services=False)) as pristine:
+            for folder in self._path:
+                with suppress(OSError):
+                    opened = pristine.connection.open(folder, os.O_DIRECTORY)
+                    try:
+                        found.update(os.listdir(opened))
+                    finally:
+                        os.close(opened)
+        return found

@@ -1,0 +1,61 @@
+"""Applies a diff as models and editors really write them."""
+
+import re
+
+from forkyard.errors import HostError
+from forkyard.linux import SCRATCH
+from forkyard.recipes.recipe import TESTBED
+from forkyard.sandbox.sandbox import Sandbox
+
+LONGEST = 64 * 2**20
+
+_FILE = f"{SCRATCH}/patch"
+_SECONDS = 300
+_ABSENT = 127
+_GIT = ["git", "apply", "--whitespace=nowarn"]
+_PATCH = ["patch", "-p1", "--batch", "--forward", "--fuzz=5", "--no-backup-if-mismatch"]
+_CONVERTED = re.compile(rb"(?m)^@@ -\d+(,\d+)? \+\d+(,\d+)? @@.*\r$|^diff --git .*\r$")
+_BINARY_NOTE = re.compile(rb"(?m)^diff --git .*\n(?:(?!diff ).*\n){1,4}Binary files .* differ\n")
+
+
+def apply(box: Sandbox, patch: bytes | str, directory: str = TESTBED) -> str:
+    """Why it does not apply, if so. Then nothing has changed. One without a change applies."""
+    data = patch.encode(errors="replace") if isinstance(patch, str) else patch
+    if len(data) > LONGEST:
+        return f"it is larger than {LONGEST >> 20} MB"
+    if not (data := _tidy(data)).strip():
+        return ""
+    box.write(_FILE, data)
+
+    def run(*argv: str) -> tuple[int, str]:
+        result = box.run(box.command([*argv, _FILE], directory=directory), timeout=_SECONDS)
+        return result.exit_code, result.stderr + result.stdout
+
+    status, said = run(*_GIT)
+    if status and run(*_GIT, "--ignore-whitespace", "--recount")[0]:
+        trial, complaint = run(*_PATCH, "--dry-run", "--input")
+        if status == trial == _ABSENT:
+            raise HostError("The environment has neither git nor patch, to apply a diff with.")
+        if trial or run(*_PATCH, "--input")[0]:
+            lines = (complaint if status == _ABSENT else said).strip().splitlines() or ["it fails"]
+            return lines[-1].removeprefix("error: ")[:300]
+    box.shell.scratch.remove("patch")
+    return ""
+
+
+def added_lines(patch: str) -> dict[str, list[str]]:
+    """By path."""
+    _, *pieces = re.split(r'(?m)^\+\+\+ "?(?:b/)?([^\t\r\n"]*).*$', patch)
+    found: dict[str, list[str]] = {}
+    for path, hunks in zip(pieces[::2], pieces[1::2], strict=True):
+        found.setdefault(path, []).extend(re.findall(r"(?m)^\+(.*)", hunks))
+    return found
+
+
+def _tidy(data: bytes) -> bytes:
+    """A diff of a file with CRLF has it only in its lines, and one saved on Windows in all."""
+    if _CONVERTED.search(data):
+        data = data.replace(b"\r\n", b"\n")
+    data = data.removeprefix(b"\xef\xbb\xbf")
+    # Such a note names a binary file, and does not hold it.
+    return _BINARY_NOTE.sub(b"", data if data.endswith(b"\n") else data + b"\n")

@@ -1,0 +1,110 @@
+"""Where a folder task is attempted: one environment, or a Compose file's services."""
+
+import os
+import shlex
+from contextlib import ExitStack
+from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
+
+from forkyard.compose.project import Project
+from forkyard.docker import building, running
+from forkyard.docker.request import Request
+from forkyard.errors import HostError
+from forkyard.images import environments
+from forkyard.sandbox.limits import Limits
+from forkyard.sandbox.sandbox import Options, Sandbox
+from forkyard.sources.source import fingerprint, safe_name
+from forkyard.store.environment import Environment, Image, Service
+from forkyard.store.store import Store
+from forkyard.tasks.task import BASE_ARGUMENT, FolderTask, Setting
+
+MAIN = "main"
+_IDLE = ["sh", "-c", "sleep infinity"]
+_ARGUMENTS = {BASE_ARGUMENT: environments.BASE}
+_built: WeakKeyDictionary[FolderTask, Environment] = WeakKeyDictionary()
+
+
+def environment(store: Store, task: FolderTask) -> Environment:
+    """Its files are read once for each task that was loaded. Raises HostError if a step fails."""
+    name = name_of(task)
+    entry = store.index.find(name)
+    if entry and _built.get(task) == entry.environment:
+        return entry.environment
+    setting = task.setting
+    text, path = setting.dockerfile, setting.context / "Dockerfile"
+    arguments = _ARGUMENTS if _takes_base(setting) else {}
+    with store.workspace() as workspace:
+        built, failure = building.build(
+            workspace, Request(path, setting.context, arguments, inline=text)
+        )
+        if failure:
+            raise HostError(f"The environment of {task.id} does not build. {failure.cause}")
+        store.index.tag(name, configured := _configured(built, setting))
+    _built[task] = configured
+    return configured
+
+
+def name_of(task: FolderTask) -> str:
+    """That of its environment."""
+    return f"{safe_name(task.id)}-{fingerprint(task.place)[:8]}"
+
+
+def start(store: Store, task: FolderTask, stack: ExitStack, *, online: bool = False) -> Sandbox:
+    """A sandbox for an attempt, which lasts until the stack unwinds."""
+    if task.setting.compose:
+        return _compose(store, task.setting, stack)
+    built = environment(store, task)
+    return stack.enter_context(Sandbox(store, built, options(store, task, built, stack, online)))
+
+
+def options(
+    store: Store, task: FolderTask, built: Environment, stack: ExitStack, online: bool
+) -> Options:
+    """The task's memory and, where it is asked for and the task allows it, a build's network."""
+    limits = Limits(task.setting.memory)
+    if not (online and task.setting.may_be_online):
+        return Options(limits=limits)
+    network, lent = running.online(store, built, stack)
+    return Options(network, variables=lent.variables, files=lent.files, limits=limits)
+
+
+def _takes_base(setting: Setting) -> bool:
+    path = setting.context / "Dockerfile"
+    return os.path.isfile(path) and BASE_ARGUMENT.encode() in path.read_bytes()
+
+
+def _configured(built: Environment, setting: Setting) -> Environment:
+    image, services = built.image or Image(), list(setting.services)
+    directory = setting.directory or built.directory
+    if image.entrypoint and not built.services:
+        command = shlex.join([*image.entrypoint, *_IDLE])
+        services.insert(0, Service("entrypoint", command, directory=directory))
+    if setting.ready:
+        services.append(Service("healthcheck", "true", setting.ready, directory=directory))
+    variables = built.variables | setting.variables
+    return replace(
+        built,
+        directory=directory,
+        variables=variables,
+        services=(*built.services, *(replace(each, variables=variables) for each in services)),
+        image=replace(image, user=setting.user or image.user),
+    )
+
+
+def _compose(store: Store, setting: Setting, stack: ExitStack) -> Sandbox:
+    """As in Harbor, the file lies over an idle service `main` that is built from the folder."""
+    assert setting.compose
+    build = {"context": ".", "args": _ARGUMENTS if _takes_base(setting) else {}}
+    main: dict[str, object] = {"command": _IDLE, "environment": setting.variables}
+    if setting.dockerfile is None:
+        main["build"] = build
+    elif image := setting.dockerfile.split()[1:]:
+        main["image"] = image[0]
+    main |= {k: v for k, v in (("working_dir", setting.directory), ("user", setting.user)) if v}
+    workspace = stack.enter_context(store.workspace())
+    variables = {"CONTEXT_DIR": str(setting.context), **_ARGUMENTS}
+    under = {"services": {MAIN: main}}
+    project = Project(workspace, [setting.compose], variables, (), setting.context, under)
+    project.start((), stack)
+    return project.members[MAIN].box

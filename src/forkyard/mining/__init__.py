@@ -1,0 +1,1 @@
+"""Makes tasks of a project, and proves each by running it."""

@@ -1,0 +1,1 @@
+"""Tasks as data, and the formats that they are read from. Nothing here runs anything."""
