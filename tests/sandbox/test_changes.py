@@ -62,6 +62,27 @@ def test_a_patch_makes_the_same_tree(project, large):
         assert fresh.run(LISTING) == box.run(LISTING)
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "rm -r d; ln -s /etc d",
+        "rm -r d; echo >d",
+        "rm -r d tool; mkdir d tool; echo >d/other; echo >tool/inside",
+        "echo >'*'; echo >:x; echo >./-n; echo >$'\\xff'; rm ignored.log",
+        "touch $(seq 600)",
+    ],
+)
+def test_a_patch_takes_any_change_of_shape(project, name, edit):
+    with forkyard.Sandbox(project) as box:
+        box.run("mkdir d; echo 1 >d/file; echo >ignored.log")
+        box.snapshot(name)
+    with forkyard.Sandbox(name) as box, forkyard.Sandbox(name) as fresh:
+        box.run(edit)
+        assert fresh.run("git apply", stdin=box.patch()).exit_code == 0
+        listing = f"rm -f ignored.log; {LISTING}"
+        assert fresh.run(listing) == box.run(listing)
+
+
 def test_a_patch_leaves_out_what_git_ignores_and_disturbs_nothing(project):
     with forkyard.Sandbox(project) as box:
         box.run("echo new >new.py; echo >build.log; echo >/elsewhere")
