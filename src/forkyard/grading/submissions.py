@@ -1,7 +1,7 @@
 """Runs a challenge's submission on its inputs, and has the hidden scorer read what it wrote."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -77,7 +77,8 @@ def _run(workspace: Workspace, task: FolderTask, environment: Environment, outpu
             result = box.run(argv, timeout=seconds, on_stdout=hear, on_stderr=hear)
         if failure := _failure(result, seconds):
             return failure
-        box.connection.call("kill_all")
+        with suppress(ProcessLookupError):  # It left none running.
+            box.connection.call("kill_all")
         try:
             files.download(workspace.store.launcher, box.connection, OUTPUT, output)
         except OSError as error:
