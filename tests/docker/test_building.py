@@ -184,6 +184,11 @@ def test_a_setting_maps_images_to_environments(tmp_path, monkeypatch, name):
         attempt(tmp_path, "FROM localhost:1/c")
 
 
+def test_no_pattern_maps_the_base(tmp_path, monkeypatch):
+    monkeypatch.setenv("FORKYARD_IMAGES", "*=absent")
+    assert said(build(tmp_path, "FROM base"), "echo here") == ["here"]
+
+
 def test_it_does_not_start_from_its_own_result(tmp_path, monkeypatch, name):
     monkeypatch.setenv("FORKYARD_IMAGES", f"{name}=base")
     path = write(tmp_path / name, {"Dockerfile": f"FROM {name}\nRUN echo once >>/log"})

@@ -22,11 +22,12 @@ def find(workspace: Workspace, name: str, *, unless: str = "") -> Environment:
     """
     if name == "scratch":
         return Environment((workspace.empty(),), variables={"PATH": configs.PATH}, image=Image())
+    if name == environments.BASE:
+        return _local(workspace, name)
     if mapped := _mapped(workspace.store.settings, name):
         return _local(workspace, mapped)
     entry = workspace.store.index.find(name)
-    is_local = entry and entry.name == name and not (name == unless and entry.environment.image)
-    if name == "base" or is_local:
+    if entry and entry.name == name and not (name == unless and entry.environment.image):
         return _local(workspace, name)
     reference = Reference.parse(name)
     try:
