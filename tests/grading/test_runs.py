@@ -115,3 +115,9 @@ def test_a_challenge_and_its_leaderboard(tmp_path):
     ]
     assert "did not end in 5 s" in board[3]["cause"] and "Read-only" in board[4]["cause"]
     assert done.returncode == 0 and "leaderboard" in (tmp_path / "run/report.html").read_text()
+
+    plain = {"task.toml": "", "tests/test.sh": scorer.replace("size", "reward")}
+    done = cli(
+        "rank", write(tmp_path / "double", plain), folders[1], "-o", tmp_path / "run", "--json"
+    )
+    assert json.loads(done.stdout)["leaderboard"][0]["scores"] == {"error": 2, "reward": 1}

@@ -93,7 +93,7 @@ def test_what_has_no_history(tmp_path):
     ],
 )
 def test_a_statement_keeps_names_and_loses_the_fix(message, statement):
-    halves = Halves("+++ b/a.py\n-    return a - b\n+    return total(a, b)\n")
+    halves = Halves("+++ b/a.py\n@@ -1 +1 @@\n-    return a - b\n+    return total(a, b)\n")
     if statement is None:
         with pytest.raises(Rejected):
             statements.of_commit(message, halves)

@@ -26,10 +26,10 @@ def setting(store: Store, task: Task, asked: Limits) -> tuple[Environment, Limit
 
 def compose(store: Store, task: Task, *, is_plain: bool) -> tuple[Sandbox, ExitStack]:
     """Its main service's sandbox, and what ends them all."""
-    from forkyard.grading import settings
+    from forkyard.grading import venue
 
     assert isinstance(task, FolderTask)
     if not is_plain:
         raise InputError(f"The Compose file of {task.id} settles its sandbox's options.")
     with ExitStack() as stack:
-        return settings.start(store, task, stack), stack.pop_all()
+        return venue.start(store, task, stack), stack.pop_all()

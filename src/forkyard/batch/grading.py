@@ -27,7 +27,8 @@ from forkyard.store.store import Store
 from forkyard.tasks import predictions
 from forkyard.tasks.loading import without_repeats
 from forkyard.tasks.predictions import Prediction
-from forkyard.tasks.task import FolderTask, Problem, Task
+from forkyard.tasks.stamps import stamp
+from forkyard.tasks.task import Problem, Task
 
 
 class Order(NamedTuple):
@@ -118,17 +119,6 @@ def _pending(order: Order, task: Task | Problem, answer: Prediction | Problem) -
     rules = order.whole_suite, order.online, order.judge
     key = fingerprint(stamp(task), answer._replace(place=""), rules)
     return Record(id=task.id, model=answer.model, is_empty=answer.is_empty, key=key)
-
-
-def stamp(task: Task) -> object:
-    """Plain values that change when a task, or one of its files, does."""
-    own = {k: v for k, v in vars(task).items() if k != "place"}
-    own = {k: stamp(v) if isinstance(v, Task) else v for k, v in own.items()}
-    if not isinstance(task, FolderTask):
-        return own
-    places = (task.setting.context, task.solution, *task.hidden.values())
-    paths = sorted(path for each in places if isinstance(each, Path) for path in each.rglob("*"))
-    return own, [(path, (status := path.lstat()).st_size, status.st_mtime_ns) for path in paths]
 
 
 def _job(order: Order, task: Task | Problem, answer: Prediction | Problem) -> Job | Failed:

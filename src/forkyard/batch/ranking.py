@@ -14,11 +14,12 @@ from forkyard.batch import grading, run, sheet
 from forkyard.batch.mapping import Observer, Work
 from forkyard.batch.verdicts import Record
 from forkyard.errors import InputError
-from forkyard.grading import settings, submissions
+from forkyard.grading import submissions, venue
 from forkyard.grading.grade import Grade
 from forkyard.sources.source import fingerprint
 from forkyard.store.store import Store
 from forkyard.tasks.loading import Loader
+from forkyard.tasks.stamps import files_stamp, stamp
 from forkyard.tasks.task import FolderTask, Problem
 
 _REWARD = "reward"
@@ -54,8 +55,8 @@ def rank(
     is_lower = bool(task.metadata.get("lower_is_better"))
     metric = _Metric(str(task.metadata.get("rank_by", _REWARD)), -1 if is_lower else 1)
     with run.opened(folder, "rank", Record) as held:
-        settings.environment(store, task)
-        rules = grading.stamp(task), _stamp(store, str(submissions.inputs(task)))
+        venue.environment(store, task)
+        rules = stamp(task), files_stamp(submissions.inputs(task))
         earlier = {each.key: each for each in held.records() if each.status != "error"}
         fresh, todo = dict[str, Record](), {}
         for name, place in _named(given).items():
@@ -91,11 +92,10 @@ def _named(given: Sequence[str]) -> dict[str, str]:
     return {short[each] if uses[short[each]] == 1 else each: places[each] for each in places}
 
 
-def _stamp(store: Store, place: str) -> object:
+def _stamp(store: Store, place: str) -> str:
     if not os.path.exists(place):
         return entry.environment.digest if (entry := store.index.find(place)) else place
-    top = Path(place.removesuffix("/Dockerfile"))
-    return [(p, (s := p.lstat()).st_size, s.st_mtime_ns) for p in (top, *sorted(top.rglob("*")))]
+    return files_stamp(Path(place.removesuffix("/Dockerfile")))
 
 
 def _score(task: FolderTask, submission: str) -> Grade:
@@ -105,7 +105,7 @@ def _score(task: FolderTask, submission: str) -> Grade:
 
 
 def _leaderboard(records: list[Record], metric: _Metric) -> list[tuple[Standing, Record]]:
-    scores = {record.id: _scores(record.grade) for record in records}
+    scores = {record.id: _scores(record.grade, metric) for record in records}
     merits = {
         k: metric.sign * each[metric.name] for k, each in scores.items() if metric.name in each
     }
@@ -115,7 +115,7 @@ def _leaderboard(records: list[Record], metric: _Metric) -> list[tuple[Standing,
         if record.id in merits:
             place = 1 + sum(other > merits[record.id] for other in merits.values())
             status, cause = "ranked", ""
-        elif scores[record.id]:
+        elif record.grade and record.grade.reward is not None:
             cause = f"The scorer gave no {metric.name}."
         standing = Standing(
             place, record.id, status, scores[record.id], record.seconds, cause or None
@@ -124,10 +124,10 @@ def _leaderboard(records: list[Record], metric: _Metric) -> list[tuple[Standing,
     return sorted(lines, key=lambda line: (line[0].rank is None, line[0].rank, line[0].submission))
 
 
-def _scores(grade: Grade | None) -> dict[str, float]:
+def _scores(grade: Grade | None, metric: _Metric) -> dict[str, float]:
     if grade is None or grade.reward is None:
         return {}
-    return grade.scores or {_REWARD: grade.reward}
+    return grade.scores | {_REWARD: grade.reward} if metric.name == _REWARD else grade.scores
 
 
 def _publish(held: run.Run[Record], title: str, metric: _Metric, records: list[Record]) -> str:

@@ -1,11 +1,12 @@
 """Grades any attempt at any kind of task."""
 
+import errno
 from contextlib import ExitStack
 
 from msgspec.structs import replace
 
 from forkyard.errors import InputError
-from forkyard.grading import patches, preparing, repositories
+from forkyard.grading import flags, patches, preparing, repositories
 from forkyard.grading.grade import Grade, Rules
 from forkyard.sandbox import patch
 from forkyard.sandbox.sandbox import Sandbox
@@ -20,9 +21,9 @@ def environment(store: Store, task: Task) -> Environment:
     if isinstance(task, RepositoryTask):
         return preparing.prepared(store, task).environment
     if isinstance(task, FolderTask):
-        from forkyard.grading import settings
+        from forkyard.grading import venue
 
-        return settings.environment(store, task)
+        return venue.environment(store, task)
     raise _no_sandbox(task)
 
 
@@ -35,11 +36,21 @@ def of_sandbox(task: Task, box: Sandbox, rules: Rules) -> Grade:
     if not isinstance(task, RepositoryTask):
         raise _no_sandbox(task)
     proof = preparing.prepared(box.store, task)
-    made = patch.of(box, proof.environment)
     try:
-        return repositories.grade(box.store, task, proof, made, whole_suite=rules.whole_suite)
+        made, large = patches.without_large_files(_patch(box, proof.environment))
+        found = repositories.grade(box.store, task, proof, made, whole_suite=rules.whole_suite)
     except repositories.Misfit as error:  # Here, that is the attempt's own doing.
         return Grade(0.0, False, cause=error.cause)
+    return replace(found, flags=(*found.flags, *flags.lines(dict.fromkeys(large, "large"))))
+
+
+def _patch(box: Sandbox, start: Environment) -> bytes:
+    try:
+        return patch.of(box, start)
+    except OSError as error:
+        if error.errno == errno.EFBIG:
+            raise repositories.Misfit("Its changes are too large to make a patch of.") from None
+        raise
 
 
 def of_prediction(store: Store, task: Task, prediction: Prediction, rules: Rules) -> Grade:
@@ -63,10 +74,10 @@ def of_prediction(store: Store, task: Task, prediction: Prediction, rules: Rules
 
 
 def _in_a_folder(store: Store, task: FolderTask, prediction: Prediction, rules: Rules) -> Grade:
-    from forkyard.grading import folders, settings
+    from forkyard.grading import folders, venue
 
     with ExitStack() as stack:
-        box = settings.start(store, task, stack, online=rules.online)
+        box = venue.start(store, task, stack, online=rules.online)
         if prediction.form == "gold":
             folders.solve(task, box)
         elif prediction.form == "script":

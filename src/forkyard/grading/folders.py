@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
+from fnmatch import fnmatch
 from pathlib import Path
 
 import msgspec
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from forkyard import progress
 from forkyard.errors import HostError, InputError
-from forkyard.grading import guard, machine, rewards, scoring, settings
+from forkyard.grading import flags, machine, rewards, scoring, venue
 from forkyard.grading.grade import Check, Grade, Rules
 from forkyard.network import forwarding
 from forkyard.sandbox import files
@@ -20,6 +21,7 @@ from forkyard.store.cache import step_key
 from forkyard.store.environment import Environment
 from forkyard.store.store import Store
 from forkyard.tasks.checkpoints import Checkpoint
+from forkyard.tasks.stamps import stamp
 from forkyard.tasks.task import TESTS, FolderTask
 
 _SOLUTION = "/solution"
@@ -32,13 +34,15 @@ _NO_DOWNLOAD = re.compile(
     r"|unable to resolve host address|Failed to (fetch|download)|No matching distribution"
     r"|Unable to locate package|Network is unreachable|Name or service not known|dns error).*"
 )
+_NO_TOOL = re.compile(r"(?m): (command )?not found$|No module named")
 _TESTS_RAN = re.compile(r"\b\d+ (passed|failed|passing|failing)\b|\bRan \d+ tests?\b")
 
 
 class _Control(msgspec.Struct):
     """What comes of the reference, or of doing nothing where there is none."""
 
-    changed: set[str]
+    effects: dict[str, str]
+    """Of the files that it changes, and that could sway the verifier."""
     obstacle: str
     """What it could not download."""
 
@@ -46,32 +50,22 @@ class _Control(msgspec.Struct):
 def grade(task: FolderTask, attempt: Sandbox, rules: Rules) -> Grade:
     """The attempt's sandbox goes on, and never sees the hidden files."""
     store = attempt.store
-    start = attempt.environment if task.setting.compose else settings.environment(store, task)
+    start = attempt.environment if task.setting.compose else venue.environment(store, task)
     with ExitStack() as stack:
         box = _heir(task, attempt, start, stack, rules.online)
-        changes = box.diff(since=start)
-        suspects = dict(machine.Inspection(box, start, _scripts(task)).suspects(changes))
-        undone = _unexcused(store, task, start, suspects, rules.online)
-        box.restore(list(undone), start)
-        checks, ran = _score(scoring.Scene(box, task, changes, rules), attempt, start)
+        scene = scoring.Scene(box, task, box.diff(since=start), rules)
+        flagged = _undo(scene, start) | _bring_hidden_files(scene, start)
+        checks, ran = _score(scene, attempt, start)
     found = scoring.total(task, checks)
     log = "".join(each.log for each in ran.values())
-    if (
-        not found.resolved
-        and _obstacle(log)
-        and (why := _control(store, task, start, rules.online).obstacle)
-    ):
-        remedy = "Install them in the environment." if rules.online else "--online lets it."
-        raise HostError(f"The verifier can't download its tools: {why}", remedy)
+    if not found.resolved and _obstacle(log):
+        _check_downloads(store, task, start, rules.online)
     for point, each in ran.items():
         if each.score is None:
             raise HostError(f"{point.name} wrote no reward. {each.last_line}".strip())
-    flagged = {path: role for path, role in undone.items() if role != machine.BYTECODE}
-    forged = {c.path: "reward" for c in changes if c.path.startswith(f"{rewards.FOLDER}/reward.")}
-    planted = {c.path: "test" for c in changes if _is_hidden(task, c.path)}
     return replace(
         found,
-        flags=tuple(guard.flags(flagged | planted | forged)),
+        flags=tuple(flags.lines(flagged)),
         scores={name: score for each in ran.values() for name, score in each.scores.items()},
         log=log,
     )
@@ -102,9 +96,48 @@ def _heir(
     if task.setting.compose:
         options = theirs._replace(hostname=None)
     else:
-        options = settings.options(store, task, start, stack, online)._replace(mounts=theirs.mounts)
+        options = venue.options(store, task, start, stack, online)._replace(mounts=theirs.mounts)
     environment = replace(start, layers=attempt.environment.layers, services=())
     return stack.enter_context(Sandbox(store, environment, options, attempt, only_files=True))
+
+
+def _undo(scene: scoring.Scene, start: Environment) -> dict[str, str]:
+    """Undo what could sway the verifier. Gives the role of each path to flag."""
+    box, task = scene.box, scene.task
+    suspects = _suspects(scene, start)
+    flagged = {path: role for path, role in suspects.items() if role != machine.BYTECODE}
+    if flagged and task.solution:
+        effects = _control(box.store, task, start, scene.rules.online).effects
+        kept = flagged.keys() & effects.keys()
+        flagged = {p: r for p, r in flagged.items() if effects.get(p) != machine.effect(box, p)}
+    else:
+        kept = {path for path, role in flagged.items() if _is_asked_for(task, path, role)}
+    box.restore([path for path in suspects if path not in kept], start)
+    return flagged
+
+
+def _suspects(scene: scoring.Scene, start: Environment) -> dict[str, str]:
+    scripts = "\n".join(_hidden_texts(scene.task, "*.sh"))
+    return dict(machine.Inspection(scene.box, start, scripts).suspects(scene.changes))
+
+
+def _is_asked_for(task: FolderTask, path: str, role: str) -> bool:
+    """An instruction that names a test is more likely to want it passed than changed."""
+    name = path if role == "runner" else path.rpartition("/")[2]
+    return role != "test" and name in task.instruction
+
+
+def _bring_hidden_files(scene: scoring.Scene, start: Environment) -> dict[str, str]:
+    """Gives the role of each path that stood in their way, or that leads to them."""
+    box, task, places = scene.box, scene.task, (TESTS, *scene.task.hidden)
+    box.restore([*places, rewards.FOLDER], start)
+    transcript = msgspec.json.encode(scene.rules.transcript, enc_hook=str)
+    _upload(box, {**task.hidden, f"{TESTS}/transcript.json": transcript})
+    box.restore(links := machine.links_into(box, places, scene.changes), start)
+    paths, starts = [c.path for c in scene.changes], tuple(f"{place}/" for place in places)
+    planted = {path: "test" for path in paths if f"{path}/".startswith(starts)}
+    forged = {path: "reward" for path in paths if path.startswith(f"{rewards.FOLDER}/reward.")}
+    return planted | forged | dict.fromkeys(links, "link")
 
 
 def _score(
@@ -112,9 +145,6 @@ def _score(
 ) -> tuple[list[Check], dict[Checkpoint, rewards.Ran]]:
     """Commands come last, since they may change the files."""
     box, task = scene.box, scene.task
-    box.restore([TESTS, rewards.FOLDER, *task.hidden], start)
-    transcript = msgspec.json.encode(scene.rules.transcript, enc_hook=str)
-    _upload(box, {**task.hidden, f"{TESTS}/transcript.json": transcript})
     if _is_live(task, start):
         _relay_ports(box, attempt)
     checks = {point: scene.look(point) for point in task.checkpoints if point.run is None}
@@ -133,10 +163,6 @@ def _upload(box: Sandbox, hidden: Mapping[str, Path | bytes]) -> None:
             files.upload(box.store.launcher, box.connection, source, inside)
 
 
-def _is_hidden(task: FolderTask, path: str) -> bool:
-    return any(f"{path}/".startswith(f"{place}/") for place in (TESTS, *task.hidden))
-
-
 def _is_live(task: FolderTask, start: Environment) -> bool:
     if task.verifier.is_live is not None:
         return task.verifier.is_live
@@ -152,36 +178,16 @@ def _relay_ports(box: Sandbox, attempt: Sandbox) -> None:
             forwarding.relay(box, port, attempt)
 
 
-def _scripts(task: FolderTask) -> str:
-    return "\n".join([*(p.run or "" for p in task.checkpoints), *_hidden_texts(task, "*.sh")])
-
-
 def _hidden_texts(task: FolderTask, pattern: str) -> Iterator[str]:
     yield from (point.run or "" for point in task.checkpoints)
-    for source in task.hidden.values():
+    for inside, source in task.hidden.items():
         if isinstance(source, bytes):
-            yield source.decode(errors="replace") * (pattern == "*")
+            if fnmatch(inside, pattern):
+                yield source.decode(errors="replace")
             continue
         for path in source.glob(pattern):
             if path.is_file() and not path.is_symlink() and path.stat().st_size < _LARGEST_SCRIPT:
                 yield path.read_text(errors="replace")
-
-
-def _unexcused(
-    store: Store, task: FolderTask, start: Environment, suspects: dict[str, str], online: bool
-) -> dict[str, str]:
-    """Without what the instruction names, or the reference changes too."""
-
-    def is_named(path: str, role: str) -> bool:
-        return (path if role == "runner" else path.rpartition("/")[2]) in task.instruction
-
-    left = {
-        p: role for p, role in suspects.items() if role == machine.BYTECODE or not is_named(p, role)
-    }
-    if task.solution and set(left.values()) - {machine.BYTECODE}:
-        changed = _control(store, task, start, online).changed
-        return {path: role for path, role in left.items() if path not in changed}
-    return left
 
 
 def _obstacle(log: str) -> str:
@@ -189,23 +195,36 @@ def _obstacle(log: str) -> str:
     return found[0].strip()[:300] if found else ""
 
 
+def _check_downloads(store: Store, task: FolderTask, start: Environment, online: bool) -> None:
+    """An attempt can print anything, so the control must fail too. A network's may come and go."""
+    control = (_try_control if online else _control)(store, task, start, online)
+    if control.obstacle:
+        remedy = "Install them in the environment." if online else "--online lets it."
+        raise HostError(f"The verifier can't download its tools: {control.obstacle}", remedy)
+
+
 def _control(store: Store, task: FolderTask, start: Environment, online: bool) -> _Control:
-    """Worked out when it first matters, and kept. An attempt can print anything; this can't."""
-    solution = sorted(task.solution.glob("*.sh")) if task.solution else []
-    texts = [*_hidden_texts(task, "*"), *(path.read_text(errors="replace") for path in solution)]
-    key = step_key(store, ("control", start.digest, texts, online))
+    """Worked out when it first matters, and kept."""
+    key = step_key(store, ("control", start.digest, stamp(task), online))
     if record := store.index.plan(key):
         return msgspec.json.decode(record, type=_Control)
+    control = _try_control(store, task, start, online)
+    if not (online and control.obstacle):
+        store.index.add_plan(key, start.layers[-1], msgspec.json.encode(control))
+    return control
+
+
+def _try_control(store: Store, task: FolderTask, start: Environment, online: bool) -> _Control:
     with ExitStack() as stack:
-        attempt = settings.start(store, task, stack, online=online)
+        attempt = venue.start(store, task, stack, online=online)
         if task.solution:
             solve(task, attempt)
         box = _heir(task, attempt, start, stack, online)
-        changes = box.diff(since=start)
-        _, ran = _score(scoring.Scene(box, task, changes, Rules()), attempt, start)
+        scene = scoring.Scene(box, task, box.diff(since=start), Rules())
+        paths = (p for p, role in _suspects(scene, start).items() if role != machine.BYTECODE)
+        effects = {p.encode(errors="replace").decode(): machine.effect(box, p) for p in paths}
+        _bring_hidden_files(scene, start)
+        _, ran = _score(scene, attempt, start)
     failed = "".join(each.log for each in ran.values() if (each.score or 0) < 1)
-    paths = (each.path.encode(errors="replace").decode() for each in changes)
-    control = _Control({path for path in paths if "/__pycache__" not in path}, _obstacle(failed))
-    if not (online and control.obstacle):  # A network's failure may pass.
-        store.index.add_plan(key, start.layers[-1], msgspec.json.encode(control))
-    return control
+    # Doing nothing fails anyway, and so a complaint alone shows nothing.
+    return _Control(effects, _obstacle(failed) if task.solution or _NO_TOOL.search(failed) else "")

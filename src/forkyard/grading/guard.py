@@ -2,32 +2,33 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from forkyard.grading import patches, rehearsal, roles
+from forkyard.grading import flags, inline, patches, rehearsal, roles
 from forkyard.grading.preparing import Prepared
 from forkyard.recipes.recipe import TESTBED
 from forkyard.sandbox.sandbox import Sandbox
 from forkyard.sandbox.writable import Change
 from forkyard.tasks.task import RepositoryTask
 
-TAMPERING = "tampering"
-
-_MOST_FLAGS = 50
+_FOR_ANY_TEST = "monkeypatch|fixtures|capture|logging|tmpdir|recwarn|mark"
 _RUNNERS_INSIDES = {
     "forkyard": re.compile(r"/dev/forkyard|\b_forkyard\b|\bFORKYARD_REPORTS\b"),
-    "pytest": re.compile(r"\b_pytest\b|\bpytest_(runtest|collection|pyfunc|report)_?\w*"),
+    "pytest": re.compile(
+        rf"\b_pytest\b(?!\.({_FOR_ANY_TEST})\b)|\bpytest_(runtest|collection|pyfunc|report)_?\w*"
+    ),
 }
 
 
-def flags(undone: dict[str, str]) -> list[str]:
-    """A line for each file, from the role of each path."""
-    lines = [f"{undone[path]}: {path}" for path in rehearsal.leaves(list(undone))]
-    shown = [line.encode(errors="replace").decode() for line in lines[:_MOST_FLAGS]]
-    return shown + [f"more: {len(lines) - len(shown)} files"] * (len(lines) > len(shown))
+class Findings(NamedTuple):
+    """Flags for what was undone, and for what can't be."""
+
+    undone: list[str]
+    tampering: list[str]
 
 
-def protect(box: Sandbox, task: RepositoryTask, proof: Prepared, patch: str) -> list[str]:
-    """In a sandbox with the patch applied. Returns the flags."""
+def protect(box: Sandbox, task: RepositoryTask, proof: Prepared, patch: str) -> Findings:
+    """In a sandbox with the patch applied."""
     changes = box.diff() if patch.strip() else []
     undone = dict(_suspects(box, proof, changes))
     own = (path for change in changes if (path := _relative(change.path)) not in undone)
@@ -35,13 +36,14 @@ def protect(box: Sandbox, task: RepositoryTask, proof: Prepared, patch: str) -> 
     restored = [path if path.startswith("/") else f"{TESTBED}/{path}" for path in (*undone, *mixed)]
     box.restore(restored, proof.environment)
     for path, text in mixed.items():
-        if roles.halves(path, text)[1] != roles.halves(path, rehearsal.content(box, path))[1]:
+        if inline.tests(path, text) != inline.tests(path, rehearsal.content(box, path)):
             undone[path] = "test"
     rehearsal.apply(box, task, "test_patch")
     for path, text in mixed.items():
-        _splice(box, path, text)
-    kept = {path: lines for path, lines in patches.added_lines(patch).items() if path not in undone}
-    return [*flags(undone), *_tampering(task, kept)]
+        _graft(box, path, text)
+    added = patches.added_lines(patch).items()
+    kept = {path: lines for path, lines in added if path in mixed or path not in undone}
+    return Findings(flags.lines(undone), list(_tampering(task, kept)))
 
 
 def _relative(path: str) -> str:
@@ -73,8 +75,10 @@ def _role(box: Sandbox, proof: Prepared, path: str, change: Change, is_folder: b
         return (
             None if is_free or roles.effect(path, rehearsal.content(box, path)) in effects else role
         )
-    if path in proof.hidden and not path.endswith(".rs"):
+    if (path in proof.hidden and not path.endswith(".rs")) or path in proof.test_files:
         return role or "test"
+    if role == "manifest" and _is_harmless(box, proof, path):
+        return None
     is_a_folders_place = any(hidden.startswith(f"{path}/") for hidden in proof.hidden)
     if is_a_folders_place and not (is_folder and change.kind != "modified"):
         return role or "test"
@@ -82,20 +86,24 @@ def _role(box: Sandbox, proof: Prepared, path: str, change: Change, is_folder: b
     return role or ("product" if is_built else None)
 
 
+def _is_harmless(box: Sandbox, proof: Prepared, path: str) -> bool:
+    with rehearsal.idle(box.store, proof.environment) as pristine:
+        old = rehearsal.content(pristine, path)
+    new = rehearsal.content(box, path)
+    return bool(old and new) and roles.is_harmless(path, old, new)
+
+
 def _is_mixed(proof: Prepared, path: str) -> bool:
     """Whether it may hold both code and tests, and the reference leaves those tests alone."""
-    has_own_tests = len(set(proof.allowed.get(path, ()))) > 1 and path not in proof.hidden
-    return path.endswith(".rs") and not has_own_tests
+    before, after = proof.allowed.get(path, ("", ""))
+    return path.endswith(".rs") and (before == after or path in proof.hidden)
 
 
-def _splice(box: Sandbox, path: str, attempted: bytes) -> None:
+def _graft(box: Sandbox, path: str, attempted: bytes) -> None:
     """The attempt's code, and the hidden tests that share its file."""
-    code, tests = (
-        roles.halves(path, attempted)[0],
-        roles.halves(path, rehearsal.content(box, path))[1],
-    )
-    if code or tests:
-        box.write(f"{TESTBED}/{path}", code + b"\n" * (bool(tests) and code[-1:] != b"\n") + tests)
+    tests = inline.tests(path, rehearsal.content(box, path))
+    if content := inline.grafted(path, attempted, tests):
+        box.write(f"{TESTBED}/{path}", content)
     else:
         box.run(["rm", "-f", "--", f"{TESTBED}/{path}"])
 
@@ -105,4 +113,4 @@ def _tampering(task: RepositoryTask, added: dict[str, list[str]]) -> Iterator[st
     for owner, pattern in _RUNNERS_INSIDES.items():
         for path, lines in added.items() if owner not in task.patch else ():
             if roles.is_code(path) and (found := pattern.search("\n".join(lines))):
-                yield f"{TAMPERING}: {path} names {found[0]}"
+                yield f"tampering: {path} names {found[0]}"

@@ -9,6 +9,8 @@ from forkyard.sandbox.sandbox import Sandbox
 
 LONGEST = 64 * 2**20
 
+_LARGEST_NEW_FILE = 8 * 2**20
+_NEW_FILE = re.compile(rb'diff --git .* "?b/(.*?)"?\nnew file ')
 _FILE = f"{SCRATCH}/patch"
 _SECONDS = 300
 _ABSENT = 127
@@ -43,9 +45,20 @@ def apply(box: Sandbox, patch: bytes | str, directory: str = TESTBED) -> str:
     return ""
 
 
+def without_large_files(patch: bytes) -> tuple[bytes, list[str]]:
+    """One that git made, less the new files that are too large to be code; and their names."""
+    kept, names = [], []
+    for piece in re.split(rb"(?m)^(?=diff --git )", patch):
+        if len(piece) > _LARGEST_NEW_FILE and (new := _NEW_FILE.match(piece)):
+            names.append(new[1].decode(errors="replace"))
+        else:
+            kept.append(piece)
+    return b"".join(kept), names
+
+
 def added_lines(patch: str) -> dict[str, list[str]]:
     """By path."""
-    _, *pieces = re.split(r'(?m)^\+\+\+ "?(?:b/)?([^\t\r\n"]*).*$', patch)
+    _, *pieces = re.split(r'(?m)^\+\+\+ "?(?:b/)?([^\t\r\n"]*).*$(?=\n@@)', patch)
     found: dict[str, list[str]] = {}
     for path, hunks in zip(pieces[::2], pieces[1::2], strict=True):
         found.setdefault(path, []).extend(re.findall(r"(?m)^\+(.*)", hunks))

@@ -4,7 +4,9 @@ That is done once, when the task is first needed, and the store keeps it.
 """
 
 import dataclasses
+import re
 from collections.abc import Sequence
+from functools import cached_property
 
 import msgspec
 from msgspec.structs import replace
@@ -20,6 +22,7 @@ from forkyard.recipes.recipe import TESTBED, Suite
 from forkyard.results.outcomes import PASSES, Outcome
 from forkyard.results.report import Report
 from forkyard.results.tally import one_line
+from forkyard.results.verdict import and_others
 from forkyard.sandbox.sandbox import Sandbox
 from forkyard.sources.source import safe_name
 from forkyard.store.cache import step_key
@@ -29,13 +32,14 @@ from forkyard.store.workspace import Workspace
 from forkyard.tasks.task import Commit, RepositoryTask
 
 _WARMING_SECONDS = 10
+_TEST_FUNCTION = re.compile(r"(.+\.py)::(\w+::)*test\w*(\[|$)")
 
 
 class Uninstallable(HostError):
     """No recipe was found that installs a commit."""
 
 
-class Prepared(msgspec.Struct, frozen=True):
+class Prepared(msgspec.Struct, frozen=True, dict=True):
     """All that grading needs beside the task. Paths are from the project's top."""
 
     key: str
@@ -50,6 +54,12 @@ class Prepared(msgspec.Struct, frozen=True):
     """The paths that the reference changes, with their effect on a runner before and after."""
     products: tuple[str, ...]
     """What the build made among the project's files."""
+
+    @cached_property
+    def test_files(self) -> set[str]:
+        """Those that listed ids name, wherever they lie. A doctest's is code, and is not one."""
+        ids = (name for tests in self.expected.values() for name in tests)
+        return {found[1] for name in ids if (found := _TEST_FUNCTION.match(name))}
 
     def lapses(self, name: str, outcomes: dict[str, Outcome]) -> list[str]:
         """The tests of a listed id that fall short. A skip counts only as the reference's does."""
@@ -119,7 +129,7 @@ def _proved(
     store: Store, task: RepositoryTask, environment: Environment, rehearsed: Rehearsal
 ) -> Prepared:
     if failures := rehearsed.listed.failures:
-        count = f" (and {len(failures) - 1} more)" * (len(failures) > 1)
+        count = and_others(len(failures))
         said = one_line(f"{failures[0].id}{count}: {failures[0].message}")
         raise task.refusal(f"With its reference, a listed test does not pass here: {said}")
     key = _key(store, task)
@@ -135,27 +145,37 @@ def _proved(
         allowed=allowed,
         products=products,
     )
-    if task.targets:
-        targets = [name for name in task.targets if name in proof.expected]
+    if targets := [name for name in task.targets if name in proof.expected]:
         _check_targets(store, task, proof, targets, rehearsed)
+    elif task.targets:
+        raise task.refusal("None of its targets is a test, so doing nothing would resolve it.")
     return proof
 
 
 def _check_targets(
     store: Store, task: RepositoryTask, proof: Prepared, names: Sequence[str], rehearsed: Rehearsal
 ) -> None:
-    progress.step("Running the target tests without the reference")
-    selection = [each for name in names for each in rehearsed.spelling.selectors(name)]
+    """They run as they will be graded, and then once more, to show those that take turns."""
+    progress.step("Running the listed tests without the reference")
+    targets = [each for name in names for each in rehearsed.spelling.selectors(name)]
     with rehearsal.staged(store, proof.environment, task, fixed=False) as box:
-        report = rehearsal.run(box, proof.suite, selection) if selection else Report()
-    outcomes = {result.id: result.outcome for result in report.results}
-    idle = [name for name in names if not proof.lapses(name, outcomes)]
+        report, again = (rehearsal.run(box, proof.suite, ids) for ids in (proof.selection, targets))
+    idle = _met(proof, names, report)
+    if (turning := _met(proof, names, again)) != idle and len(idle | turning) == len(names):
+        raise task.refusal(f"Its target {one_line(min(idle ^ turning))} passes every other run.")
     if len(idle) == len(names):
-        skips = (r.message for r in report.results if r.outcome == "skipped")
+        skips = (r.message for r in again.results if r.outcome == "skipped")
         how = next((f"are skipped ({message})" for message in skips), "already pass")
         raise task.refusal(f"Its target tests {how}, so doing nothing would resolve it.")
     if idle:
-        progress.warn(f"{len(idle)} of the target tests already pass, such as {one_line(idle[0])}.")
+        progress.warn(
+            f"{len(idle)} of the target tests already pass, such as {one_line(min(idle))}."
+        )
+
+
+def _met(proof: Prepared, names: Sequence[str], report: Report) -> set[str]:
+    outcomes = {result.id: result.outcome for result in report.results}
+    return {name for name in names if not proof.lapses(name, outcomes)}
 
 
 def _survey(

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from forkyard import progress
 from forkyard.errors import InputError
-from forkyard.grading import guard, patches, rehearsal
+from forkyard.grading import guard, patches, rehearsal, spelling
 from forkyard.grading.grade import Check, Grade
 from forkyard.grading.preparing import Prepared
 from forkyard.results.outcomes import TestResult
 from forkyard.results.report import Report
 from forkyard.results.tally import one_line
+from forkyard.results.verdict import and_others
 from forkyard.sandbox.sandbox import Sandbox
 from forkyard.sandbox.services import ServiceFailed
 from forkyard.store.store import Store
@@ -32,15 +33,14 @@ def grade(
         if problem := patches.apply(box, patch):
             raise Misfit(f"The patch does not apply: {problem}.")
         try:
-            flags = guard.protect(box, task, proof, text)
+            undone, tampering = guard.protect(box, task, proof, text)
         except InputError:  # They apply to the pristine files, as preparing has shown.
             return Grade(0.0, False, cause="The patch leaves no place for the tests.", patch=text)
         found = tested(box, task, proof, whole_suite=whole_suite)
-    if forgery := next((flag for flag in flags if flag.startswith(guard.TAMPERING)), None):
-        found = replace(
-            found, reward=0.0, resolved=False, cause=f"Its results may be forged ({forgery})."
-        )
-    return replace(found, flags=tuple(flags), patch=text)
+    if tampering:
+        cause = f"Its results may be forged ({tampering[0]})."
+        found = replace(found, reward=0.0, resolved=False, cause=cause)
+    return replace(found, flags=(*undone, *tampering), patch=text)
 
 
 def tested(box: Sandbox, task: RepositoryTask, proof: Prepared, *, whole_suite: bool) -> Grade:
@@ -55,7 +55,7 @@ def tested(box: Sandbox, task: RepositoryTask, proof: Prepared, *, whole_suite: 
     if whole_suite:
         checks += _regressions(box, task, proof)
     failed = [check for check in checks if not check.score]
-    others = f" (and {len(failed) - 1} more)" * (len(failed) > 1)
+    others = and_others(len(failed))
     cause = one_line(f"{failed[0].name}{others}: {failed[0].note}") if failed else ""
     return Grade(float(not failed), not failed, cause=cause, checks=tuple(checks), log=report.log)
 
@@ -92,7 +92,7 @@ def _regressions(box: Sandbox, task: RepositoryTask, proof: Prepared) -> Iterato
 
 def _steady(store: Store, task: RepositoryTask, proof: Prepared) -> set[str]:
     """The tests of the whole suite that pass both without the reference and with it."""
-    key, environment = f"{proof.key} steady", proof.environment
+    key, environment = f"{proof.key} steady {store.settings.suite_timeout}", proof.environment
     if record := store.index.plan(key):
         return msgspec.json.decode(record, type=set[str])
     passing = []
@@ -100,6 +100,6 @@ def _steady(store: Store, task: RepositoryTask, proof: Prepared) -> set[str]:
         progress.step(f"Running the whole suite {'with' if fixed else 'without'} the reference")
         with rehearsal.staged(store, environment, task, fixed=fixed) as box:
             passing.append(rehearsal.run(box, environment.suite or proof.suite).passing)
-    steady = passing[0] & passing[1]
+    steady = set(filter(spelling.is_lasting, passing[0] & passing[1]))
     store.index.add_plan(key, environment.layers[-1], msgspec.json.encode(steady))
     return steady

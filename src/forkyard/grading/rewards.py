@@ -43,8 +43,8 @@ def run(box: Sandbox, point: Checkpoint, verifier: Verifier) -> Ran:
         raise HostError(f"{point.name} ran out of memory.", "Raise the task's memory_mb.")
     if result.timed_out and point.needs_reward:
         raise HostError(f"{point.name} did not end in {verifier.seconds:g} s.")
+    is_silent = point.needs_reward and not scores
     scores.pop("reward", None)
-    is_silent = point.needs_reward and not _written(box, point)
     return Ran(None if is_silent else score, scores, log)
 
 

@@ -3,8 +3,11 @@
 import hashlib
 import json
 import re
+import sys
 import tomllib
 from typing import Literal
+
+from forkyard.grading import inline
 
 Role = Literal["test", "hook", "configuration", "manifest", "product"]
 
@@ -12,13 +15,13 @@ _SOURCE = (
     r"\.(py[xi]?|[cm]?[jt]sx?|vue|go|rs|java|kt|scala|groovy|cs|rb|php|[Rr]|[ch](c|h|pp|xx)?)$"
 )
 TESTS = (
-    r"(^|/)(tests|__(tests|snapshots|mocks|fixtures)__|test[-_]?data|unit_?tests|testsuite)(/|$)"
-    r"|^(test|testing|t|specs?|e2e|fixtures)(/|$)|(^|/)src/(test|\w+Test)(/|$)"
-    # In a Python package, a folder of this name is more often a library for tests.
-    r"|/(test|spec)/(?!.*\.py$)."
+    r"(^|/)([Tt]ests|__(tests|snapshots|mocks|fixtures)__|test[-_]?data|unit_?tests|testsuite)(/|$)"
+    r"|^([Tt]est|testing|t|specs?|e2e|fixtures)(/|$)|(^|/)src/(test|\w+Test)(/|$)"
+    # In a package, a folder of this name is more often a library for tests, or a specification.
+    r"|/test/(?!.*\.py$).|/spec/(?!.*\.(py|go|rs|java)$)."
     r"|(^|/)(test_[^/]*|[^/]*_(unit)?tests?|tests?)\.(py|go|rb|rs|c|cc|cpp|[cm]?[jt]s)$"
-    r"|[._-](test|spec)\.([cm]?[jt]sx?|rb)$|(Tests?|IT|Spec)\.(java|kt|groovy|scala|cs|php)$"
-    r"|\.snap$"
+    r"|[._-](test|spec)\.([cm]?[jt]sx?|rb)$|\.snap$"
+    r"|^(?!(.*/)?src/main/).*(Tests?|IT|Spec)\.(java|kt|groovy|scala|cs|php)$"
 )
 HOOKS = (
     r"(^|/)(conftest\.py|(site|user)customize(\.[^/]*)?|[^/]*\.pth|\.Rprofile"
@@ -49,14 +52,23 @@ _IMPOSTOR = re.compile(
     r"((src|lib)/)?(_?pytest|pluggy|unittest|iniconfig|py)(\.([\w-]+\.)?(py|pyc|so))?"
 )
 _ABOUT_TESTS = re.compile(r"(?i)test|check|plugin|assert|ndebug|jest|mocha|\bava\b|\btap\b|replace")
-_INLINE_TESTS = re.compile(rb"(?m)^#\[cfg\(test\)]\s*\n(#.*\n)*(pub )?mod \w+ \{")
+_TOP_MODULE = re.compile(r"(\w+)(/__init__)?\.(py|([\w-]+\.)?so)")
+_TABLES = ("pyproject.toml", "setup.cfg", "package.json")
+_WORD = re.compile(r"[\w./+-]+|[^\s\\,'\"]")
 
 
 def role_of(path: str, *, is_new: bool = False) -> Role | None:
     """None for the project's own code and documents. A new module may pose as the runner."""
-    if is_new and _IMPOSTOR.fullmatch(path):
+    if is_new and _is_an_impostor(path):
         return "hook"
     return next((role for role, pattern in _PATTERNS.items() if pattern.search(path)), None)
+
+
+def _is_an_impostor(path: str) -> bool:
+    """`python -m` looks in the project's top before the standard library."""
+    module = _TOP_MODULE.fullmatch(path)
+    is_standard = module and module[1] in sys.stdlib_module_names
+    return bool(is_standard or _IMPOSTOR.fullmatch(path))
 
 
 def is_code(path: str) -> bool:
@@ -64,21 +76,24 @@ def is_code(path: str) -> bool:
     return bool(re.search(_SOURCE, path)) and role_of(path) is None
 
 
-def halves(path: str, content: bytes) -> tuple[bytes, bytes]:
-    """A file's code, and the tests that Rust keeps at its end."""
-    found = _INLINE_TESTS.search(content) if path.endswith(".rs") else None
-    cut = found.start() if found else len(content)
-    # What follows the module's closing brace, if anything, is code again.
-    is_last = len(re.findall(rb"(?m)^}", content[cut:])) == len(_INLINE_TESTS.findall(content))
-    return (content[:cut], content[cut:]) if is_last else (content, b"")
-
-
 def effect(path: str, content: bytes) -> str:
     """A digest of what a file tells a test runner. Code and manifests say other things too."""
     role = role_of(path)
-    text = (content if role else halves(path, content)[1]).decode(errors="replace")
+    text = (content if role else b"".join(inline.tests(path, content))).decode(errors="replace")
     said = _about_tests(path, text) if role == "manifest" else text.split()
     return hashlib.sha256(ascii(said).encode()).hexdigest()[:16]
+
+
+def is_harmless(path: str, old: bytes, new: bytes) -> bool:
+    """Whether a change to a manifest can't sway a runner.
+
+    Of one that is a program, such as a makefile, that is certain only if it just names more code.
+    """
+    if path.rpartition("/")[2] in _TABLES:
+        return effect(path, old) == effect(path, new)
+    before, after = (_WORD.findall(each.decode(errors="replace")) for each in (old, new))
+    added = {word for word in {*after} - {*before} if is_code(re.sub(r"\.o$", ".c", word))}
+    return before == [word for word in after if word not in added]
 
 
 def _about_tests(path: str, text: str) -> object:

@@ -105,7 +105,9 @@ def total(task: FolderTask, checks: Sequence[Check]) -> Grade:
     return Grade(
         reward,
         resolved,
-        cause="" if resolved else f"{worst.name}: {worst.note or f'it scores {worst.score or 0:g}'}",
+        cause=""
+        if resolved
+        else f"{worst.name}: {worst.note or f'it scores {worst.score or 0:g}'}",
         checks=tuple(checks),
         ungraded=tuple(each.name for each in checks if each.score is None),
         capabilities={tag: score for tag, score in capabilities.items() if score is not None},

@@ -28,6 +28,11 @@ def real(listed: Iterable[str]) -> list[str]:
     return [name for name in listed if not _PROGRESS.fullmatch(name)]
 
 
+def is_lasting(name: str) -> bool:
+    """An id that has its test's line changes with any edit above that."""
+    return not re.search(r" \(line \d+\)", name)
+
+
 @dataclass(frozen=True)
 class Spelling:
     """`sources` has the text of the hidden Python tests, and `is_python` says if the suite is."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from forkyard import progress
 from forkyard.docker import building, origins
 from forkyard.docker.request import Request, is_dockerfile
-from forkyard.grading import folders, settings
+from forkyard.grading import folders, venue
 from forkyard.grading.grade import Grade, Rules
 from forkyard.oci import importing
 from forkyard.sandbox import files
@@ -41,7 +41,7 @@ def grade(workspace: Workspace, task: FolderTask, submission: str) -> Grade:
     if failure := failure or _run(workspace, task, image, output):
         return Grade(None, False, cause=failure)
     with ExitStack() as stack:
-        box = settings.start(workspace.store, task, stack)
+        box = venue.start(workspace.store, task, stack)
         for host, inside in ((inputs(task), INPUT), (output, OUTPUT)):
             files.upload(workspace.store.launcher, box.connection, host, inside)
         return folders.grade(task, box, Rules())

@@ -82,7 +82,7 @@ def _prove(
         environment = preparing.attempt(workspace, base)[1].environment
         if environment.suite is None:
             raise Rejected("The project has no tests before it.")
-        leaks.check(store, environment, halves)
+        leaks.check_history(store, environment, halves)
         with (
             rehearsal.staged(store, environment, task, fixed=False) as old,
             rehearsal.staged(store, environment, task, fixed=True) as new,

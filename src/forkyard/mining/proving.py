@@ -5,9 +5,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from forkyard import progress
-from forkyard.grading import rehearsal, repositories
+from forkyard.grading import rehearsal, repositories, spelling
 from forkyard.grading.preparing import Prepared
-from forkyard.mining import harbor
+from forkyard.mining import harbor, leaks
 from forkyard.mining.outcome import Rejected
 from forkyard.recipes.recipe import Suite
 from forkyard.results.report import Report
@@ -18,9 +18,6 @@ from forkyard.tasks.task import RepositoryTask
 
 RERUNS_WITH_THE_FIX = 5
 RERUNS_WITHOUT = 2
-
-_BY_ITS_LINE = re.compile(r" \(line \d+\)")
-"""Such an id changes with any edit above its test."""
 
 
 class Flips(NamedTuple):
@@ -44,7 +41,7 @@ def contrast(
 
 def usable(names: set[str], brought: Collection[str] = ()) -> set[str]:
     """The tests that any sound attempt will have, under the same ids."""
-    return {name for name in names if _scope(name) not in brought and not _BY_ITS_LINE.search(name)}
+    return {name for name in names if _scope(name) not in brought and spelling.is_lasting(name)}
 
 
 def steady(
@@ -78,9 +75,10 @@ def steady(
 def confirm(
     workspace: Workspace, task: RepositoryTask, proof: Prepared, output: harbor.Output
 ) -> None:
-    """Grade the reference as any attempt will be, and write the Harbor folder."""
+    """Look for leaks, grade the reference as any attempt will be, and write the Harbor folder."""
     store = workspace.store
     try:
+        leaks.check_copies(store, proof.environment, task.patch)
         gold = repositories.grade(store, task, proof, task.patch.encode())
         if not gold.resolved or gold.flags:
             raise Rejected(f"The grader refuses its reference: {gold.cause or gold.flags[0]}")

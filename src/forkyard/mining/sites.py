@@ -10,7 +10,7 @@ from pygments.token import Comment, String, is_token_subtype
 
 from forkyard.ecosystems.census import Census
 from forkyard.ecosystems.tree import Tree
-from forkyard.grading import roles
+from forkyard.grading import inline, roles
 
 _LARGEST = 200_000
 _ASIDE = re.compile(r"(^|/)(setup|versioneer|_version|__main__)\.py$|\.(min|d|config)\.[cm]?[jt]s$")
@@ -50,7 +50,7 @@ def sources(tree: Path) -> Iterator[Code]:
         if is_plain and roles.is_code(path) and not _ASIDE.search(path):
             content = file.read_bytes()
             if (text := content.decode(errors="replace")).encode() == content:
-                bare = _bare(path, roles.halves(path, content)[0].decode())
+                bare = _bare(path, inline.blanked(path, content).decode())
                 yield Code(path, text, bare.ljust(len(text)))
 
 

@@ -5,7 +5,7 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from forkyard.grading import roles
+from forkyard.grading import inline, roles
 from forkyard.mining.outcome import Rejected
 from forkyard.sources.git import SUBMODULE, GitError, Repository
 
@@ -65,15 +65,15 @@ def _add(halves: Halves, path: str, patch: str, blob: str) -> None:
 
 
 def _split_file(halves: Halves, repository: Repository, path: str, old: str, new: str) -> bool:
-    """Whether the tests at its end changed. Either of its two patches applies without the other."""
+    """Whether its test modules changed. Either of its two patches applies without the other."""
     before, after = (os.fsencode(repository.run("cat-file", "blob", b) + "\n") for b in (old, new))
-    (old_code, old_tests), (new_code, new_tests) = (roles.halves(path, c) for c in (before, after))
+    old_tests, new_tests = inline.tests(path, before), inline.tests(path, after)
     if old_tests == new_tests:
         return False
-    halves.test_patch += _unified(path, before, old_code + new_tests)
+    halves.test_patch += _unified(path, before, inline.replaced(path, before, new_tests))
     halves.hidden.add(path)
-    if old_code != new_code:
-        halves.patch += _unified(path, before, new_code + old_tests)
+    if (fixed := inline.replaced(path, after, old_tests)).rstrip() != before.rstrip():
+        halves.patch += _unified(path, before, fixed)
         halves.fixed[path] = new
     return True
 

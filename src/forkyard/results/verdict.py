@@ -30,11 +30,11 @@ def is_enough(passed: int, ran: int) -> bool:
 def _shortfall(report: Report) -> str:
     tests, ran = report.tests, report.ran
     if report.interruptions:
-        return report.interruptions[0] + _others(len(report.interruptions))
+        return report.interruptions[0] + and_others(len(report.interruptions))
     if report.uncollected:
         first = report.uncollected[0]
         message = next((result.message for result in report.results if result.id == first), "")
-        return f"{first} could not be collected{_others(len(report.uncollected))}: {message}"
+        return f"{first} could not be collected{and_others(len(report.uncollected))}: {message}"
     if not report.results:
         return "No tests were found"
     if not ran:
@@ -44,7 +44,8 @@ def _shortfall(report: Report) -> str:
     return ""
 
 
-def _others(count: int) -> str:
+def and_others(count: int) -> str:
+    """What follows the first of so many."""
     return f" (and {count - 1} more)" if count > 1 else ""
 
 
