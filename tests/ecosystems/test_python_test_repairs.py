@@ -219,6 +219,20 @@ def test_root_package(rules):
     assert rules(files, date="2024-06-01") == ["root-package"]
 
 
+def test_ancient_pytest(rules):
+    files = {"requirements.txt": "pytest==2.3.4\npy==1.4.12", ".python-version": "3.6"}
+    assert rules(files | {"test_it.py": PASSES}, date="2014-02-01") == ["ancient-pytest"]
+
+
+def test_httpbin_service(rules):
+    test = """
+        import os, urllib.request
+        ECHO = os.getenv("ECHO_URL", "https://httpbin.org")
+        def test_it(): assert b'"a"' in urllib.request.urlopen(ECHO + "/get?a=1").read()
+    """
+    assert rules({"tests/test_it.py": test}) == ["httpbin-service"]
+
+
 def test_working_directory(rules):
     files = {"tests/data.txt": "", "tests/test_it.py": "open('data.txt')" + PASSES}
     assert rules(files) == ["working-directory"]

@@ -33,6 +33,8 @@ def _hook_unittest(module):
 
 
 def _hook_pytest(module):
+    if not hasattr(module, "_prepareconfig"):
+        raise SystemExit("forkyard needs pytest 3 or later")
     prepare = module._prepareconfig
 
     def prepare_with_reporter(*args, **kwargs):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from forkyard.ecosystems import rules
 from forkyard.ecosystems.python.repairs import (
     building,
+    httpbin,
     modules,
     plugins,
     releases,
@@ -18,12 +19,14 @@ from forkyard.ecosystems.rules import Failure, Repair
 RULES = (
     *resolving.RULES,
     *building.RULES,
+    runners.ancient_pytest,
     runners.root_package,
     releases.breaking_release,
     *modules.RULES,
     *plugins.RULES,
     *runners.RULES,
     *variables.RULES,
+    httpbin.httpbin_service,
     runners.working_directory,
     runners.setup_py_develop,
     modules.optional_dependency,

@@ -3,20 +3,24 @@
 import posixpath
 import re
 import shlex
+from datetime import UTC, datetime
 from itertools import product
 
 from msgspec.structs import replace
 
 from forkyard.ecosystems.census import is_peripheral
+from forkyard.ecosystems.python.repairs import easing
 from forkyard.ecosystems.python.repairs.case import Case, testing, with_pytest_options
 from forkyard.ecosystems.rules import Changes
 from forkyard.ecosystems.tree import Tree
 from forkyard.recipes import edits
-from forkyard.recipes.recipe import TESTBED, Run, Suite
+from forkyard.recipes.recipe import TESTBED, PythonPackages, Run, Suite
 from forkyard.results.diagnosis import cause_of, diagnose
 
 _NO_SETTINGS = re.compile(r"settings are not configured|Apps aren't loaded yet|no Django settings")
 _GENERATORS = re.compile(r"yield tests were removed|'yield' keyword is allowed in fixtures")
+_ANCIENT = re.compile(r"forkyard needs pytest 3 or later")
+_PYTEST_3 = datetime(2017, 4, 1, tzinfo=UTC)
 _SAME_NAME = re.compile(r"import file mismatch|use a unique basename|ImportPathMismatchError")
 _NO_PARENT = re.compile(r"attempted relative import with no known parent package")
 _ROOT_PACKAGE = re.compile(rf"while importing test module '{TESTBED}/__init__\.py'")
@@ -54,6 +58,17 @@ def nose_tests(case: Case) -> Changes:
     sign = re.search(r"AttributeError: '\w*Test\w*' object has no attribute '\w+'", said)
     if sign and is_late and case.code.tests_mention(r"^\s+def setup\(self\)"):
         yield sign[0], case.adding(["pytest<8"])
+
+
+@testing
+def ancient_pytest(case: Case) -> Changes:
+    """Its pytest is older than any that the reporter can read."""
+    if sign := _ANCIENT.search(case.text):
+        recipe = case.adding(["pytest==3.0.7", "py>=1.4.29"])
+        step = recipe.steps[-1]
+        assert isinstance(step, PythonPackages)
+        later = easing.postponed(easing.postponed(step, "pytest", _PYTEST_3), "py", _PYTEST_3)
+        yield sign[0], edits.replacing(recipe, step, later)
 
 
 @testing
