@@ -191,6 +191,9 @@ def test_checkpoints(tmp_path):
     grade = attempt(task, "echo 52 >answer; rm /etc/issue", judge=judge, transcript=["please"])
     assert (grade.reward, grade.ungraded, grade.resolved) == (3 / 8, (), False)
     assert grade.checks[2].note == "it changed /etc/issue"
+    assert attempt(task, "true", judge=judge).checks[3].score == 0
+    with pytest.raises(HostError, match="The judge of polite failed"):
+        attempt(task, "true", judge=lambda question: question.read("/tests/absent"))
     with pytest.raises(InputError, match="The judge gave 7"):
         attempt(task, "true", judge=lambda _: 7)
 

@@ -77,6 +77,18 @@ def test_a_harbor_folder_works_as_any_other(mined, tmp_path):
     assert resolved(folder, "empty", tmp_path / "run") == []
 
 
+def test_what_only_the_fix_and_its_tests_know_is_a_hint(tmp_path):
+    commit(tmp_path / "calc", CALC)
+    files = {
+        "calc/__init__.py": CODE + "def triple(a): return double(a) + a or 'nothing at all'\n",
+        "tests/test_t.py": "import calc\ndef test_t(): assert calc.triple(0) == 'nothing at all'\n",
+    }
+    commit(tmp_path / "calc", files, "Add triple")
+    mine(tmp_path / "calc", tmp_path / "out")
+    record = json.loads((tmp_path / "out/tasks.jsonl").read_text())
+    assert record["hints_text"] == "The hidden tests use `nothing at all`."
+
+
 def test_what_has_no_history(tmp_path):
     done = cli("mine", write(tmp_path / "plain", CALC), "-o", tmp_path / "out")
     assert "--kind bugs" in refusal(done)

@@ -53,6 +53,7 @@ def test_completions_from_input_to_score(tmp_path):
     assert [name.split("-")[1] for name in found["tasks"]] == list(hallucinations.ERRORS), found
     tasks = forkyard.load_tasks(tmp_path / "out")
     assert "No module named" in tasks[0].error and "is not defined" in tasks[3].error
+    assert not tasks[0].has_sandbox
     answers = [tasks[0].golden, tasks[1].hallucinated, "fabs(-side) * side", tasks[3].golden]
     rows = (
         {"benchmark_id": t.id, "model_completion": a} for t, a in zip(tasks, answers, strict=True)

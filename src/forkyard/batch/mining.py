@@ -30,6 +30,10 @@ from forkyard.tasks.task import Commit
 Kind = Literal["commits", "bugs", "completions", "challenges"]
 _USUAL_LIMIT = 100
 """For the kinds of which a project has thousands."""
+_SHOWN = (
+    *("problem_statement", "hints_text"),
+    *("golden_completion", "hallucinated_completion", "error_message"),
+)
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):
@@ -127,18 +131,21 @@ def _text(words: str) -> str:
 
 def _publish(held: run.Run[Record], title: str, records: list[Record]) -> str:
     """Write the tasks, and give the report."""
-    held.write(MINED, "".join(f"{json.dumps(r.task)}\n" for r in records if r.task).encode())
+    tasks = [record.task for record in records if record.task]
+    if tasks or (held.path / MINED).exists():
+        held.write(MINED, "".join(f"{json.dumps(task)}\n" for task in tasks).encode())
     kept = sum(record.status == "kept" for record in records)
     tried = sum(record.status != "pending" for record in records)
     items = [_item(record, held.log(record.id)) for record in records]
     figures = {"Tasks": (str(kept), "kept"), "Yield": sheet.share(kept, tried)}
+    if vague := sum(bool(task.get("hints_text")) for task in tasks):
+        figures["Need their hints"] = sheet.share(vague, kept)
     return sheet.render(title, "candidate", figures, ("Targets", "Guards"), items)
 
 
 def _item(record: Record, log: Path) -> sheet.Item:
     task = record.task or {}
     lists = [json.loads(task[k]) if k in task else None for k in ("FAIL_TO_PASS", "PASS_TO_PASS")]
-    shown = ("problem_statement", "golden_completion", "hallucinated_completion", "error_message")
     return sheet.Item(
         record.id,
         record.status,
@@ -146,7 +153,7 @@ def _item(record: Record, log: Path) -> sheet.Item:
         record.seconds,
         record.reason or record.title,
         log,
-        {"from": record.title} | {key: task.get(key, "") for key in shown},
+        {"from": record.title} | {key: task.get(key, "") for key in _SHOWN},
         [sheet.Table("Target tests", ("Id",), [(name,) for name in lists[0] or ()])],
         {"Reference": task.get("patch", ""), "Hidden tests": task.get("test_patch", "")},
     )

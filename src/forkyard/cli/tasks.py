@@ -61,7 +61,11 @@ def grade(arguments: Namespace) -> int:
     else:
         counts = Counter[str](record.status for record in summary.records)
         counts["flagged"] = sum(bool(each.flags) for each in summary.grades)
+        counts["scored only in part"] = sum(
+            bool(each.ungraded) and each.reward is not None for each in summary.grades
+        )
         counts["without a prediction"] = len(summary.ids) - len(summary.records)
+        counts["bad lines"] = len(summary.problems)
         say(", ".join(f"{count} {status}" for status, count in counts.items() if count))
         say_table(
             [(name, f"{score:g}") for name, score in summary.report()["scores"].items()], "  "

@@ -16,6 +16,7 @@ _SECONDS = 300
 _ABSENT = 127
 _GIT = ["git", "apply", "--whitespace=nowarn"]
 _PATCH = ["patch", "-p1", "--batch", "--forward", "--fuzz=5", "--no-backup-if-mismatch"]
+_NO_DIFF = re.compile("No valid patches|unrecognized input")
 _CONVERTED = re.compile(rb"(?m)^@@ -\d+(,\d+)? \+\d+(,\d+)? @@.*\r$|^diff --git .*\r$")
 _BINARY_NOTE = re.compile(rb"(?m)^diff --git .*\n(?:(?!diff ).*\n){1,4}Binary files .* differ\n")
 
@@ -40,7 +41,8 @@ def apply(box: Sandbox, patch: bytes | str, directory: str = TESTBED) -> str:
             raise HostError("The environment has neither git nor patch, to apply a diff with.")
         if trial or run(*_PATCH, "--input")[0]:
             lines = (complaint if status == _ABSENT else said).strip().splitlines() or ["it fails"]
-            return lines[-1].removeprefix("error: ")[:300]
+            last = lines[-1].removeprefix("error: ")[:300]
+            return "it is not a diff" if _NO_DIFF.match(last) else last
     box.shell.scratch.remove("patch")
     return ""
 

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from forkyard import progress, text
-from forkyard.errors import InputError
+from forkyard.errors import HostError, InputError
 from forkyard.grading import rehearsal
 from forkyard.grading.grade import Check, Grade, Question, Rules
 from forkyard.linux.patterns import Exclusions
 from forkyard.sandbox.sandbox import Sandbox
 from forkyard.sandbox.writable import Change
 from forkyard.tasks.checkpoints import Checkpoint
-from forkyard.tasks.task import FolderTask
+from forkyard.tasks.task import TESTS, FolderTask
 
 _LARGEST_FILE = 16 * 2**20
 _HARMLESS = ("/tmp", "/var/tmp", "/var/log", "/var/cache", "/logs", "**/.cache", "**/__pycache__")
@@ -33,8 +33,7 @@ class Scene:
     def look(self, point: Checkpoint) -> Check:
         """Score a checkpoint that runs nothing."""
         if point.judge is not None:
-            score = self._judged(point)
-            return check(point, score, "no judge was given" if score is None else "")
+            return self._judged(point)
         fault = self._strays(point) if point.file is None else self._fault(point, point.file)
         return check(point, float(not fault), fault)
 
@@ -65,24 +64,29 @@ class Scene:
         others = f" and {len(strays) - _MOST_NAMED} more" * (len(strays) > _MOST_NAMED)
         return f"it changed {', '.join(strays[:_MOST_NAMED])}{others}" if strays else ""
 
-    def _judged(self, point: Checkpoint) -> float | None:
+    def _judged(self, point: Checkpoint) -> Check:
         if (judge := self.rules.judge) is None:
-            return None
+            return check(point, None, "no judge was given")
         progress.step(f"Asking the judge of {point.name}")
-        task, transcript = self.task, self.rules.transcript
-        score = judge(
-            Question(
-                task.instruction,
-                point.judge or "",
-                task.rubric,
-                transcript,
-                self.changes,
-                self.box.read,
-            )
-        )
+        asked = self.task.instruction, point.judge or "", self.task.rubric
+        unread: list[OSError] = []
+
+        def read(path: str) -> bytes:
+            try:
+                return self.box.read(path)
+            except OSError as error:
+                unread.append(error)
+                raise
+
+        try:
+            score = judge(Question(*asked, self.rules.transcript, self.changes, read))
+        except OSError as error:
+            if error in unread and not str(error.filename).startswith(f"{TESTS}/"):
+                return check(point, 0.0, f"{error.filename}: {error.strerror}")
+            raise HostError(f"The judge of {point.name} failed: {error}.") from error
         if not (isinstance(score, int | float) and 0 <= score <= 1):
             raise InputError(f"The judge gave {score!r} for {point.name}.", "Give 0 to 1.")
-        return float(score)
+        return check(point, float(score), "")
 
 
 def check(point: Checkpoint, score: float | None, note: str) -> Check:

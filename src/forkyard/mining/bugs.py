@@ -49,7 +49,8 @@ def candidates(snapshot: Snapshot, output: harbor.Output) -> Iterator[Candidate]
         # An id may be shown to an attempt, so it does not say where the bug is.
         mark = fingerprint(snapshot.commit.id, edit.code.path, edit[1:])
         name = f"{safe_name(snapshot.name)}-bug-{mark[:10]}"
-        title = f"{edit.place}: {edit.text!r} for {edit.code.text[edit.start : edit.end]!r}"
+        old = edit.code.text[edit.start : edit.end].strip()
+        title = f"{edit.place}: `{old}` " + (f"becomes `{edit.text}`" if edit.text else "is gone")
         yield Candidate(name, title, partial(_prove, name, snapshot, edit, output))
 
 

@@ -15,9 +15,12 @@ from forkyard.mining.outcome import Candidate, Rejected
 from forkyard.sources.checkout import REMOTE, Checkout, local_path
 from forkyard.sources.git import Repository, open_repository, unknown_revision
 from forkyard.sources.source import safe_name
+from forkyard.store.environment import Environment
 from forkyard.store.store import Store
 from forkyard.tasks import swebench
 from forkyard.tasks.task import Commit, RepositoryTask
+
+_MOST_TERMS = 100
 
 
 def candidates(store: Store, tip: Commit, output: harbor.Output) -> Iterator[Candidate]:
@@ -90,6 +93,15 @@ def _prove(
             flips = proving.contrast(old, new, environment.suite, halves.brought, halves.hidden)
         message = repository.run("log", "-1", "--no-show-signature", "--format=%B", commit, "--")
         statement = statements.of_commit(message, halves)
-        task = dataclasses.replace(task, instruction=statement, **flips._asdict())
+        hints = _hints(store, environment, statements.unstated(statement, halves))
+        task = dataclasses.replace(task, instruction=statement, hints=hints, **flips._asdict())
         proving.confirm(workspace, task, preparing.adopt(workspace, task, environment), output)
     return swebench.record_of(task)
+
+
+def _hints(store: Store, environment: Environment, terms: list[str]) -> str:
+    """Those that are new to the project too, and so can only be guessed."""
+    with rehearsal.idle(store, environment) as box:
+        search = ["git", "grep", "--quiet", "--fixed-strings", "-e"]
+        new = [term for term in terms[:_MOST_TERMS] if box.run([*search, term]).exit_code == 1]
+    return f"The hidden tests use {', '.join(f'`{term}`' for term in new)}." if new else ""

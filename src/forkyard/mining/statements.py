@@ -14,12 +14,14 @@ _MOST_SHOWN = 5
 _POINTERS = re.compile(
     r"(?im)^(\w+-)+(by|to|on|id|url|from):.*|^\(cherry picked from.*"
     r"|https?://\S+/(commits?|pulls?|merge_requests|compare)/\S+|\b(?=\d*[a-f])[0-9a-f]{7,64}\b"
-    r"| *\((gh-|#)\d+\)"
+    r"| *\((gh-|#)\d+\)|^-{3,}$"
 )
 _DIFF = re.compile(
     r"(?m)^[ \t]*(diff --git |--- a/|@@ -\d|```diff).*\n?(([-+ @\t].*|index .*|```)\n?)*"
 )
 _CODE_SPAN = re.compile(r"`+([^`\n]+)`+")
+_TERM = re.compile(r"""["']([^"'\\\n{}]{4,80})["']|\b([A-Za-z_]\w{3,})""")
+_COMMENT = re.compile(r"(?m)(^|\s)(#|//|\*)/? .*")
 _TEST_NAME = re.compile(r"\b(?:def|func|fn|void|function) +((?i:test)\w+)")
 
 
@@ -45,6 +47,21 @@ def of_commit(message: str, halves: Halves) -> str:
     if not re.search(r"\w", text := re.sub(r"\n\s*\n", "\n\n", text).strip()):
         raise Rejected("Without the fix, nothing is left of its message.")
     return f"{text}\n"
+
+
+def unstated(statement: str, halves: Halves) -> list[str]:
+    """The names and strings that the fix and the hidden tests both bring, and it doesn't give."""
+    fix, tests = (
+        {each for pair in _TERM.findall(_added_code(patch)) for each in pair if each}
+        for patch in (halves.patch, halves.test_patch)
+    )
+    return sorted(term for term in fix & tests if term not in statement)
+
+
+def _added_code(patch: str) -> str:
+    added = patches.added_lines(patch)
+    code = (path for path in added if roles.is_code(path) or roles.role_of(path) == "test")
+    return _COMMENT.sub("", "\n".join(line for path in code for line in added[path]))
 
 
 def of_failures(failures: Sequence[TestResult]) -> str:

@@ -74,7 +74,7 @@ def record_of(task: RepositoryTask) -> dict[str, Any]:
         "patch": task.patch,
         "test_patch": task.test_patch,
         "problem_statement": task.instruction,
-        "hints_text": "",
+        "hints_text": task.hints,
         "created_at": task.created_at,
         "version": task.version,
         "FAIL_TO_PASS": json.dumps(task.targets),

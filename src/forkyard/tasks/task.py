@@ -35,6 +35,11 @@ class Task:
     def __repr__(self) -> str:
         return f"<forkyard.Task {self.id}>"
 
+    @property
+    def has_sandbox(self) -> bool:
+        """Whether it is attempted in one. A completion is answered with text."""
+        return not isinstance(self, CompletionTask)
+
     def refusal(self, problem: str, remedy: str = "") -> InputError:
         """The error for a task that can't be used as it is."""
         return InputError(f"{self.place or self.id}: {problem}", remedy)
@@ -92,6 +97,7 @@ class RepositoryTask(Task):
     prebuilt: Prebuilt | None = None
     created_at: str = ""
     version: str = ""
+    hints: str = ""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
