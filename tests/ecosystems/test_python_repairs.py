@@ -89,9 +89,18 @@ def test_missing_pkg_resources(rules):
     assert rules(files, python="3.12", date="2026-06-01") == ["missing-pkg-resources"]
 
 
-def test_undeclared_build_dependency(rules):
-    files = {"setup.py": "import six\n" + setup_py()["setup.py"]}
+@pytest.mark.parametrize(
+    "start", ["import six", "try: import six\nexcept: exit('Error: Six 1.0 or later is required')"]
+)
+def test_undeclared_build_dependency(rules, start):
+    files = {"setup.py": f"{start}\n" + setup_py()["setup.py"]}
     assert rules(files) == ["undeclared-build-dependency"]
+
+
+def test_setup_py_as_script(rules):
+    check = "import __main__\nassert __main__.__file__.endswith('setup.py')\n"
+    files = {"setup.py": check + "setup_requires = ['six']\n" + setup_py()["setup.py"]}
+    assert rules(files)[-1] == "setup-py-as-script"
 
 
 def test_older_than_python(rules):

@@ -24,6 +24,7 @@ def injection(folder: str) -> Injection:
     customize = sources.pop("customize.py")
     files = {f"_forkyard/{name}": source for name, source in sources.items()}
     files["sitecustomize.py"] = customize
+    files["cache/.keep"] = b""  # pytest's cache goes here, and some plugins expect it to exist.
     for version in _VERSIONS:
         files[f"lib/python{version}/site-packages/usercustomize.py"] = customize
     return Injection(files, prepend={"PYTHONPATH": folder}, defaults={"PYTHONUSERBASE": folder})

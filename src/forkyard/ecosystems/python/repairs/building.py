@@ -1,16 +1,19 @@
 """Rules for a project, or a dependency that comes as source, that doesn't build."""
 
 import re
-from datetime import timedelta
+import shlex
+from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
 from forkyard.ecosystems.python import backends, catalogue, interpreter, lines, steps
 from forkyard.ecosystems.python.repairs.case import Case, StepChanges, installing
 from forkyard.ecosystems.python.repairs.easing import dropped, postponed, unpinned
-from forkyard.recipes.recipe import PythonPackages, Step
+from forkyard.recipes.recipe import PythonPackages, Run, Step
 
 _YEAR = timedelta(days=365)
+_STEADY_CYTHON = datetime(2019, 6, 1, tzinfo=UTC)
+"""Older ones can crash under today's setuptools."""
 UNBUILDABLE = re.compile(
     r"Failed to (?:download and )?build `([\w.-]+)==\S+`|Failed building wheel for ([\w.-]+)"
 )
@@ -29,8 +32,14 @@ _NO_VERSION = re.compile(
     r"|Unable to detect version control system|This does not appear to be a Git project"
     r"|No names found, cannot describe anything|This is a shallow repository"
 )
+_LEGACY_BUILD = re.compile(r"Call to `setuptools\.build_meta:__legacy__\S+ failed")
+_SETUP_REQUIRES = re.compile(r"(?i)setup_requires\W[^\[\n]*\[([^\]]*)")
+_QUOTED = re.compile(r"""["']([\w.<>=!~, -]+)["']""")
 _LACKING = re.compile(r"ModuleNotFoundError|FileNotFoundError")
-_BUILD_IMPORT = re.compile(r"No module named '?(\w+)'?")
+_BUILD_IMPORT = re.compile(
+    r"No module named '?(\w+)'?"
+    r"|Error: (\w+)(?: (?:version )?[\d.>= ]+(?:or \w+)?)? (?:must be installed|is required)"
+)
 
 
 @installing
@@ -45,7 +54,8 @@ def missing_pkg_resources(case: Case, step: PythonPackages) -> StepChanges:
 def undeclared_build_dependency(case: Case, step: PythonPackages) -> StepChanges:
     """A setup.py imports a package that it expects to find installed."""
     lack = _BUILD_IMPORT.search(case.complaint)
-    need = lack and ("pip" if lack[1] == "pip" else catalogue.known_package(lack[1]))
+    module = lack and (lack[1] or lack[2].lower())
+    need = module and ("pip" if module == "pip" else catalogue.known_package(module))
     failed = re.search(r"Failed to (?:download and )?build `([\w.-]+)", case.complaint)
     name = lines.normalise(failed[1]) if failed else case.declared.name
     if not (lack and need and name):
@@ -105,6 +115,23 @@ def no_editable_install(case: Case, step: PythonPackages) -> StepChanges:
 
 
 @installing
+def setup_py_as_script(case: Case, step: PythonPackages) -> StepChanges:
+    """A setup.py works only as the main program, with its build's needs installed beside it."""
+    script, failure = case.declared.tree.file("setup.py"), _LEGACY_BUILD.search(case.complaint)
+    if not (script and failure and step.projects) or UNBUILDABLE.search(case.complaint):
+        return
+    stated = " ".join(_SETUP_REQUIRES.findall(case.code.text(script)))
+    named = (line for line in _QUOTED.findall(stated) if lines.parse(line))
+    needs = (*named, *(need for each in step.for_builds.values() for need in each))
+    requirements = lines.merged((*step.requirements, *step.expected, *needs))
+    bare = replace(step, projects=(), requirements=requirements, expected=(), for_builds={})
+    if "cython" in map(lines.name_of, requirements):
+        bare = postponed(bare, "cython", max(step.as_of, _STEADY_CYTHON))
+    command = f"cd {shlex.quote(script.folder.path)} && python setup.py develop --no-deps"
+    yield failure[0], [bare, Run("Running setup.py develop", command)]
+
+
+@installing
 def unbuildable_project(case: Case, step: PythonPackages) -> StepChanges:
     """The project's packaging is broken, though its code may run where it lies."""
     if _has_tests(case) and (failure := _PROJECT_UNBUILDABLE.search(case.complaint)):
@@ -135,5 +162,6 @@ RULES = (
     nothing_to_package,
     unknown_version,
     no_editable_install,
+    setup_py_as_script,
     unbuildable_project,
 )
