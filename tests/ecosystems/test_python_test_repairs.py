@@ -233,6 +233,17 @@ def test_httpbin_service(rules):
     assert rules({"tests/test_it.py": test}) == ["httpbin-service"]
 
 
+def test_source_on_path(rules):
+    test = """
+        import subprocess, sys
+        CHECK = "import sys; assert '/testbed' in sys.path"
+        def test_it(): subprocess.check_call([sys.executable, "-c", CHECK], cwd="/")
+    """
+    script = "import setuptools\nsetuptools.setup(name='shop', version='1', packages=['shop'])"
+    files = {"setup.py": script, "shop/__init__.py": "", "tests/test_it.py": test}
+    assert rules(files, date="2021-06-01") == ["source-on-path"]
+
+
 def test_working_directory(rules):
     files = {"tests/data.txt": "", "tests/test_it.py": "open('data.txt')" + PASSES}
     assert rules(files) == ["working-directory"]

@@ -12,6 +12,7 @@ OURS = [
     "t/a.py::test_p[ab]",
     "t/a.py::test_q[/testbed/data/x.txt]",
     "app.tests.A.test_x",
+    "t/a.py::test_r[120]",
 ]
 SPELLING = Spelling.of(None, ["t/a.py", "t/data.txt"], lambda _: SOURCE)
 
@@ -23,6 +24,7 @@ SPELLING = Spelling.of(None, ["t/a.py", "t/data.txt"], lambda _: SOURCE)
         ("t/a.py::test_p[a", ["t/a.py::test_p"], [1, 2]),
         ("t/a.py::test_q[/x.txt]", ["t/a.py::test_q"], [4]),
         ("t/a.py::test_p[z]", ["t/a.py::test_p"], []),
+        ("t/a.py::test_r[12_0]", ["t/a.py::test_r"], [6]),
         ("test_top", ["t/a.py::test_top"], [0]),
         ("test_x (app.tests.A)", ["app.tests.A.test_x"], [5]),
         ("test_x (app.tests.A.test_x)", ["app.tests.A.test_x"], [5]),

@@ -17,6 +17,8 @@ from forkyard.recipes.recipe import Suite
 
 _PROGRESS = re.compile(r"\[ *(\d+%])?")
 _PYTEST = re.compile(r"(\S+?\.py)::")
+_REPEAT = re.compile(r"(?<=\d)_(?=\d+]$)")
+"""From pytest 8 on, this parts a repeated id from its number."""
 _UNITTEST = re.compile(r"(\w+) \((\w+(?:\.\w+)+)\)")
 _BARE = re.compile(r"test\w*")
 _PYTHONS = ("pytest", "unittest")
@@ -76,9 +78,10 @@ class Spelling:
         if exact := [each for each in (name, self._dotted(name)) if each in ids]:
             return exact[:1]
         if _PYTEST.match(name):
-            start = self.selectors(name)[0]
+            start, plain = self.selectors(name)[0], name.replace("::()", "")
+            spellings = {plain, _REPEAT.sub("", plain)}
             near = (each for each in ids if each.startswith(start))
-            return [each for each in near if name.replace("::()", "") in _as_printed(each)]
+            return [each for each in near if spellings & _as_printed(each)]
         bare = [name] if _BARE.fullmatch(name) else [n for _, n in self.titles.get(name, ())]
         endings = tuple(separator + each for each in bare for separator in (".", "::"))
         return [each for each in ids if each.endswith(endings)]

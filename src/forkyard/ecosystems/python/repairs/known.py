@@ -29,6 +29,7 @@ RULES = (
     httpbin.httpbin_service,
     runners.working_directory,
     runners.setup_py_develop,
+    runners.source_on_path,
     modules.optional_dependency,
     runners.own_runner,
 )

@@ -9,6 +9,7 @@ from itertools import product
 from msgspec.structs import replace
 
 from forkyard.ecosystems.census import is_peripheral
+from forkyard.ecosystems.python import backends, steps
 from forkyard.ecosystems.python.repairs import easing
 from forkyard.ecosystems.python.repairs.case import Case, testing, with_pytest_options
 from forkyard.ecosystems.rules import Changes
@@ -21,6 +22,7 @@ _NO_SETTINGS = re.compile(r"settings are not configured|Apps aren't loaded yet|n
 _GENERATORS = re.compile(r"yield tests were removed|'yield' keyword is allowed in fixtures")
 _ANCIENT = re.compile(r"forkyard needs pytest 3 or later")
 _PYTEST_3 = datetime(2017, 4, 1, tzinfo=UTC)
+_CHILD_FAILED = re.compile(r"CalledProcessError|CompletedProcess")
 _SAME_NAME = re.compile(r"import file mismatch|use a unique basename|ImportPathMismatchError")
 _NO_PARENT = re.compile(r"attempted relative import with no known parent package")
 _ROOT_PACKAGE = re.compile(rf"while importing test module '{TESTBED}/__init__\.py'")
@@ -120,6 +122,20 @@ def setup_py_develop(case: Case) -> Changes:
         if cause_of(message) == "missing-file":
             yield message, edits.appending(case.recipe, Run("Running setup.py develop", command))
             return
+
+
+@testing
+def source_on_path(case: Case) -> Changes:
+    """A program that the tests start expects the source on `sys.path`, as in the project's day.
+
+    Editable installs have since come to use an import hook.
+    """
+    sign = _CHILD_FAILED.search("\n".join(case.messages))
+    folders = [project.path for project in case.main.projects if project.link == "backend"]
+    if sign and folders and case.main.as_of < backends.EDITABLE_SETUPTOOLS:
+        step = steps.importable(case.python, folders)
+        if step not in case.recipe.steps:
+            yield sign[0], edits.appending(case.recipe, step)
 
 
 def _run_from(folder: str, suite: Suite, tree: Tree) -> Suite:
