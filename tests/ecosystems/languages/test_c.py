@@ -185,6 +185,7 @@ def test_googletest_under_make(store, tmp_path):
             {name: f"int shared;\n{text}" for name, text in (ADD | CHECK).items()} | makefile(),
             "toolchain-too-new",
         ),
+        ({"Makefile": "check:\n\tenv python3 -c pass\n"}, "python-for-scripts"),
         pytest.param(
             {
                 "Makefile": "check:\n\t$(CXX) -std=c++20 test.cpp -lz && ./a.out\n",

@@ -15,7 +15,7 @@ from forkyard.ecosystems.system.missing_files import (
     Wording,
 )
 from forkyard.recipes import edits
-from forkyard.recipes.recipe import Apt
+from forkyard.recipes.recipe import Apt, PythonPackages
 
 # In a traceback of any style, the line that raised comes just before the error.
 _RAISED = r"(?m)^[> ] +(\S.*)\n(?:[E ]? +[~^]+\n)?(?:E +)?\w+Error: \[Errno 2\] [^:]+: '{}'"
@@ -36,7 +36,17 @@ def missing_program(failure: Failure) -> Changes:
     yield from _changes(failure, PROGRAMS, ())
 
 
-RULES = (missing_header, missing_library, missing_program)
+def python_for_scripts(failure: Failure) -> Changes:
+    """A project in another language has scripts in Python."""
+    has_its_own = any(isinstance(step, PythonPackages) for step in failure.recipe.steps)
+    wanted = missing_files.find(PROGRAMS, failure.text)
+    found = next((each for each in wanted if each.name in ("python", "python3")), None)
+    if found and found.kind != "mentioned" and not has_its_own:
+        packages = ("python3", "python-is-python3")
+        yield found.evidence, edits.with_apt(failure.recipe, packages, late=failure.has_installed)
+
+
+RULES = (missing_header, missing_library, missing_program, python_for_scripts)
 
 
 class _Need(NamedTuple):
