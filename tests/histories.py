@@ -65,6 +65,7 @@ def record(folder):
     """A SWE-bench record of the calculator, with its ids as a console gave them."""
     base = commit(folder, CALC)
     listed = ["tests/test_add.py::test_zero", "tests/test_add.py::test_later", "[100%]"]
+    listed.append("test_scratch.py::test_that_a_test_ran")
     return {
         "repo": str(folder),
         "instance_id": "calc-1",

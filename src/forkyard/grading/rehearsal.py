@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from forkyard.grading.spelling import Spelling
 from forkyard.recipes.recipe import TESTBED, Suite
 from forkyard.results.outcomes import TestResult
 from forkyard.results.report import Report
+from forkyard.results.tally import one_line
 from forkyard.sandbox.sandbox import Options, Sandbox
 from forkyard.sandbox.warden import Watch
 from forkyard.store.environment import Environment
@@ -99,11 +101,10 @@ def run(box: Sandbox, suite: Suite, ids: Sequence[str] = (), *, seconds: int = 0
 
 def rehearse(store: Store, environment: Environment, task: RepositoryTask) -> Rehearsal:
     """Raises InputError if a patch does not apply, or there is no way to run tests."""
-    listed = spelling.real((*task.targets, *task.guards))
-    progress.step(f"Running the {len(listed)} listed tests with the reference")
+    progress.step("Running the listed tests with the reference")
     with idle(store, environment) as box:
         apply(box, task, "test_patch")
-        hidden = changed(box)
+        hidden, listed = changed(box), _listed(box, task)
         spelled = Spelling.of(
             environment.suite, hidden, lambda path: content(box, path).decode(errors="replace")
         )
@@ -116,6 +117,17 @@ def rehearse(store: Store, environment: Environment, task: RepositoryTask) -> Re
     results = {result.id: result for result in report.results}
     meant = {name: _results(name, spelled, results) for name in listed}
     return Rehearsal(suite, spelled, selection, hidden, report, meant)
+
+
+def _listed(box: Sandbox, task: RepositoryTask) -> list[str]:
+    """Without what a console once gave for a test, and is none."""
+    exists = cache(lambda path: bool(content(box, path)))
+    nested = {name for name in task.guards if spelling.is_nested(name, exists)}
+    if nested:
+        progress.warn(
+            f"{len(nested)} listed tests are in no file, such as {one_line(min(nested))}."
+        )
+    return spelling.real(name for name in (*task.targets, *task.guards) if name not in nested)
 
 
 def _results(name: str, spelled: Spelling, results: dict[str, TestResult]) -> list[TestResult]:

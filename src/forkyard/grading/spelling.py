@@ -30,6 +30,12 @@ def real(listed: Iterable[str]) -> list[str]:
     return [name for name in listed if not _PROGRESS.fullmatch(name)]
 
 
+def is_nested(name: str, exists: Callable[[str], bool]) -> bool:
+    """Whether it came from the output of a pytest that a test ran, on a scratch file."""
+    found = _PYTEST.match(name)
+    return bool(found and "/" not in found[1] and not exists(found[1]))
+
+
 def is_lasting(name: str) -> bool:
     """An id that has its test's line changes with any edit above that."""
     return not re.search(r" \(line \d+\)", name)
