@@ -232,3 +232,18 @@ def test_gigabytes_are_planned_only_for_tests_that_import_them(tmp_path, test, i
     files = pyproject('optional-dependencies = {test = ["torch"]}')
     step = packages(tmp_path, files | {"tests/test_it.py": f"{test}\ndef test_it(): pass"})
     assert ("torch" in step.requirements + step.expected) == is_taken
+
+
+def test_a_tox_environment_that_holds_nothing_back_is_preferred(tmp_path):
+    tox = """
+        [tox]
+        envlist = py311-test{,-numpy121,-oldestdeps}
+        [testenv]
+        deps =
+            pytest
+            numpy121: numpy==1.21.*
+            oldestdeps: six==1.0
+        commands = pytest
+    """
+    step = packages(tmp_path, setup_py() | TEST | {"tox.ini": tox}, python="3.11")
+    assert step.requirements == ("pytest",)

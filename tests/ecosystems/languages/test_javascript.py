@@ -163,7 +163,7 @@ def test_a_lock_file_is_honoured_in_a_workspace(store, tmp_path, manager, lock):
     }
     first = build(tmp_path / "unlocked", files | ({lock: ""} if name == "yarn" else {}))
     with forkyard.Sandbox(first.name, network="host") as box:
-        made = box.run(f"{name} install")
+        made = box.run(f"rm -rf node_modules; {name} install")
         assert made.exit_code == 0, made
         files[lock] = box.read(lock).decode()
     loosen = {

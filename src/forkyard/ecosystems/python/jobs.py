@@ -5,11 +5,14 @@ import re
 from forkyard.ecosystems.python.declarations import Declarations, Job, Minor
 
 _UNUSUAL = re.compile(
-    r"min(imum|imal)?(deps|vers\w*)?|lowest|oldest|\w*(dev|devel|master|nightly)|\w+main|pre"
+    r"min(imum|imal)?(deps|vers\w*)?|(lowest|oldest|pre|dev)(deps|infra)?|\w+main"
+    r"|\w*(dev|devel|master|nightly)"
     r"|upstream|downstream|pypy\d*|jython|docs?|doctests?|lint\w*|style|typing|types|mypy|bench\w*"
     r"|perf\w*|integration|e2e|examples?|fuzz\w*|release|publish|deploy|wheels?|gpu|cuda"
     r"|compar\w+|windows|win|macos|osx|emscripten|pyodide"
 )
+_PINNING = re.compile(r"-(?!py(thon)?\d)[a-z]+\d{2,}(-|$)")
+"""A factor such as "numpy121" holds a dependency back, and a job without one has the usual."""
 _USEFUL_VARIABLES = re.compile(
     r"DJANGO_\w+|PYTHONHASHSEED|PYTHONPATH|TZ|MPLBACKEND|QT_QPA_PLATFORM"
 )
@@ -42,6 +45,7 @@ def _merit(job: Job, python: Minor) -> tuple[object, ...]:
         any(invocation.runner != "other" for invocation in job.invocations),
         -_distance(job, python),
         bool(re.fullmatch(r"(run[-_]|unit[-_]?|py|hatch-)?tests?", job.name)),
+        not _PINNING.search(job.name),
         len(job.needs),
         [int(number) for number in re.findall(r"\d{1,9}", " ".join(job.needs.requirements))],
     )
