@@ -98,7 +98,7 @@ def test_no_source_lies_outside_the_context(tmp_path):
     (tmp_path / "context/out").symlink_to(tmp_path / "secret")
     (tmp_path / "context/up").symlink_to("..")
     for source in ("out", "up/secret", "../secret"):
-        with pytest.raises(InputError, match=f"line 2: {source} does not exist"):
+        with pytest.raises(InputError, match=f"line 2: {source} (does not exist|is outside)"):
             attempt(tmp_path / "context", f"FROM base\nCOPY {source} /")
 
 
