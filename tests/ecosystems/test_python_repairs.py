@@ -100,7 +100,7 @@ def test_undeclared_build_dependency(rules, start):
 def test_setup_py_as_script(rules):
     check = "import __main__\nassert __main__.__file__.endswith('setup.py')\n"
     files = {"setup.py": check + "setup_requires = ['six']\n" + setup_py()["setup.py"]}
-    assert rules(files)[-1] == "setup-py-as-script"
+    assert rules(files | TEST)[-1] == "setup-py-as-script"
 
 
 def test_older_than_python(rules):

@@ -118,7 +118,8 @@ def no_editable_install(case: Case, step: PythonPackages) -> StepChanges:
 def setup_py_as_script(case: Case, step: PythonPackages) -> StepChanges:
     """A setup.py works only as the main program, with its build's needs installed beside it."""
     script, failure = case.declared.tree.file("setup.py"), _LEGACY_BUILD.search(case.complaint)
-    if not (script and failure and step.projects) or UNBUILDABLE.search(case.complaint):
+    is_the_projects = step.projects and not UNBUILDABLE.search(case.complaint)
+    if not (script and failure and is_the_projects and _has_tests(case)):
         return
     stated = " ".join(_SETUP_REQUIRES.findall(case.code.text(script)))
     named = (line for line in _QUOTED.findall(stated) if lines.parse(line))
