@@ -97,10 +97,11 @@ def test_undeclared_build_dependency(rules, start):
     assert rules(files) == ["undeclared-build-dependency"]
 
 
-def test_setup_py_as_script(rules):
+def test_setup_py_as_script(store, tmp_path):
     check = "import __main__\nassert __main__.__file__.endswith('setup.py')\n"
     files = {"setup.py": check + "setup_requires = ['six']\n" + setup_py()["setup.py"]}
-    assert rules(files | TEST)[-1] == "setup-py-as-script"
+    built = build(tmp_path, APP | files | TEST)
+    assert (built.verdict, built.repairs[-1].rule) == ("verified", "setup-py-as-script")
 
 
 def test_older_than_python(rules):
