@@ -25,7 +25,7 @@ def public(cls):
 
 
 def test_it_mirrors_the_blocking_classes():
-    assert public(AsyncSandbox) == public(forkyard.Sandbox) | {"run_tests"}
+    assert public(AsyncSandbox) == public(forkyard.Sandbox) | {"run_tests", "grade"}
     assert public(forkyard.AsyncProcess) == public(forkyard.Process)
     for name in public(forkyard.Sandbox) - {"limits", "network_log"}:
         ours, theirs = (getattr(cls, name) for cls in (AsyncSandbox, forkyard.Sandbox))
