@@ -49,8 +49,7 @@ def injected(
     """Bash to put before the command, and the report that its runners will write."""
     folder = f"{SCRATCH}/tests-{os.urandom(6).hex()}"
     kit = reporters(folder, suite, plan, patience)
-    for path, content in kit.files.items():
-        box.write(f"{folder}/{path}", content)
+    box.connection.call("create", {f"{folder}/{path}": text for path, text in kit.files.items()})
     if kit.has_shims or suite.user or box.shell.ids:
         setup = ["bash", "-c", guests.SETUP, folder, suite.user or ""]
         box.run(box.command(setup, directory="/", user="0"))

@@ -24,7 +24,7 @@ def grade(store: Store, task: CompletionTask, completion: str) -> Grade:
         checks = (Check(PASS, "run", None),)
         return Grade(None, False, (), cause, checks, (PASS,), scores, patch=completion)
     proof = preparing.prepared(store, task.project)
-    with rehearsal.idle(store, proof.environment) as box:
+    with rehearsal.disposable(store, proof.environment) as box:
         filled = task.prefix + completion + task.suffix
         box.write(f"{TESTBED}/{task.path}", filled.encode(errors="replace"))
         ran = repositories.tested(box, task.project, proof, whole_suite=False)

@@ -1,5 +1,6 @@
 """Runs a repository task's tests under its own patches."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -49,6 +50,18 @@ class Rehearsal:
 def idle(store: Store, environment: Environment) -> Sandbox:
     """A sandbox whose services wait, since they must see the patched files."""
     return Sandbox(store, environment, Options(services=False))
+
+
+@contextmanager
+def disposable(store: Store, environment: Environment) -> Iterator[Sandbox]:
+    """An idle one that a thread closes, since deleting what tests wrote would delay a grade."""
+    box = idle(store, environment)
+    try:
+        yield box
+        threading.Thread(target=box.close, daemon=False).start()
+    except BaseException:
+        box.close()
+        raise
 
 
 @contextmanager

@@ -29,7 +29,7 @@ def grade(
 ) -> Grade:
     """Raises Misfit."""
     text = patch.decode(errors="replace")
-    with rehearsal.idle(store, proof.environment) as box:
+    with rehearsal.disposable(store, proof.environment) as box:
         if problem := patches.apply(box, patch):
             raise Misfit(f"The patch does not apply: {problem}.")
         try:

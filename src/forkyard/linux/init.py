@@ -240,6 +240,14 @@ class _Init:
         fds += os.openpty()
         wire.reply(channel, fds=fds)
 
+    def on_create(self, channel: wire.Socket, _: list[int], files: dict[str, bytes]) -> None:
+        """Make new files, and the folders that lead to them."""
+        for path, content in files.items():
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "xb") as file:
+                file.write(content)
+        wire.reply(channel)
+
     def on_open(self, channel: wire.Socket, fds: list[int], path: str, flags: int) -> None:
         """Hand out a file or folder. With O_CREAT, the folders that lead to it are made too."""
         creating = flags & os.O_CREAT
