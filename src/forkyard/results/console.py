@@ -12,7 +12,7 @@ _ANNOUNCED = re.compile(r"(?m)^(Error in .*:)\s+(?:! )?")
 """R says what went wrong on the next line."""
 _ERRORS = (
     r"\berror(\[\w+\]| TS\d+)?: |^\[ERROR\] \S+:\[?\d|^e: |^\S+\.go:\d+:\d+: |undefined reference",
-    r"^[\w.]*Error( \[\w+\])?: |^\S+ \(\w+Error\)$|Fatal error|^CMake Error|\bERROR: |^Error in ",
+    r"^[\w.:]*Error( \[\w+\])?: |^\S+ \(\w+Error\)$|Fatal error|^CMake Error|\bERROR: |^Error in ",
     r"^\[ERROR\] (?!COMPILATION)\w|^> (?!Task|Configure)[A-Z]|^go: (?!downloading|finding)|^error ",
     r"^npm (ERR!|error) (?!code|errno|path|syscall)\w|ERR_PNPM|[Cc]ould not|Cannot"
     r"|not found|\*\*\*|:FAIL: |Assertion .* failed",
