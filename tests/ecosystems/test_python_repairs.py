@@ -136,6 +136,12 @@ def test_no_editable_install(rules):
     assert rules(files, date="2024-01-01") == ["no-editable-install"]
 
 
+def test_a_version_that_old_setuptools_spoils(store, tmp_path):
+    dated = setup_py("") | {"setup.cfg": "[egg_info]\ntag_build = .dev\ntag_date = 1"}
+    built = build(tmp_path, APP | dated | TEST, python="3.6", date="2019-04-11")
+    assert (built.verdict, built.repairs[-1].rule) == ("verified", "unbuildable-project")
+
+
 def test_unbuildable_project(store, tmp_path):
     broken = setup_py("install_requires=['six'], long_description=open('MISSING').read()")
     assert build(tmp_path, APP | broken).verdict == "failed"

@@ -19,7 +19,8 @@ UNBUILDABLE = re.compile(
 )
 _PROJECT_UNBUILDABLE = re.compile(
     r"Failed to (?:build|parse\S*|generate package metadata for) `[^`]*(?:/testbed|\.toml)[^`]*`"
-    r"|error: The build backend returned an error"  # uv doesn't know the project's name yet.
+    # With these two, uv doesn't know the project's name yet.
+    r"|error: The build backend returned an error|error: Failed to parse metadata from built wheel"
 )
 _NOT_EDITABLE = re.compile(r"has no attribute '\w*build_editable'|build_editable|editable_wheel")
 _NOTHING_TO_PACKAGE = re.compile(
