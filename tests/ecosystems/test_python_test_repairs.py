@@ -219,6 +219,26 @@ def test_root_package(rules):
     assert rules(files, date="2024-06-01") == ["root-package"]
 
 
+def test_crashing_extension(rules):
+    files = {
+        "setup.py": """
+            from setuptools import Extension, setup
+            setup(name="old", ext_modules=[Extension("old", ["old.c"])])
+        """,
+        "old.c": """
+            #include <Python.h>
+            static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "old"};
+            PyMODINIT_FUNC PyInit_old(void) {
+            #ifdef __OPTIMIZE__
+                *(volatile int *)0 = 0;
+            #endif
+                return PyModule_Create(&module);
+            }
+        """,
+    }
+    assert rules(files | {"test_it.py": "import old" + PASSES}) == ["crashing-extension"]
+
+
 def test_ancient_pytest(rules):
     files = {"requirements.txt": "pytest==2.3.4\npy==1.4.12", ".python-version": "3.6"}
     assert rules(files | {"test_it.py": PASSES}, date="2014-02-01") == ["ancient-pytest"]

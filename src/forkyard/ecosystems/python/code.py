@@ -16,6 +16,7 @@ _TEST_FOLDER = re.compile(r"(^|/)(\w+_|unit)?test(s|ing|suite)?/")
 _DEFAULT_NAME = re.compile(r"test_.*\.py|.*_test\.py")
 _TEST_NAME = re.compile(r"(unit)?test.*\.py|.*(_t|T)ests?\.py", re.I)
 _TEST_FUNCTION = re.compile(r"^[ \t]*(async +)?def test", re.M)
+_COMPILED = (".c", ".cc", ".cpp", ".pyx")
 _ANY_TEST = re.compile(r"def test|class Test|TestCase")
 _TEST_CASE = re.compile(r"^class \w+\(.*TestCase", re.M)
 _IMPORT = re.compile(r"^([ \t]*)(?:from +(\w+)[\w.]* +import\b|import +(\w+(?:, *\w+)*))", re.M)
@@ -76,6 +77,11 @@ class Code:
         suspects = [file for file in central if syntax.looks_like_python_2(self.text(file))]
         old = [file for file in suspects if syntax.is_only_python_2(self.text(file))]
         return old[0] if old and len(old) * 5 >= len(central) else None
+
+    def compiled_file(self) -> File | None:
+        """A source file that only a compiler can use, if there is one."""
+        files = self.tree.walk(_is_generated)
+        return next((file for file in files if file.path.endswith(_COMPILED)), None)
 
     def tests_mention(self, pattern: str) -> File | None:
         found = (f for f in self.tests[:_MOST_FILES] if re.search(pattern, self.text(f), re.M))

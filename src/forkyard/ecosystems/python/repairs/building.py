@@ -1,4 +1,4 @@
-"""Rules for a project, or a dependency that comes as source, that doesn't build."""
+"""Rules for a project, or a dependency that comes as source, that doesn't build well."""
 
 import re
 import shlex
@@ -7,8 +7,10 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from forkyard.ecosystems.python import backends, catalogue, interpreter, lines, steps
-from forkyard.ecosystems.python.repairs.case import Case, StepChanges, installing
+from forkyard.ecosystems.python.repairs.case import Case, StepChanges, installing, testing
 from forkyard.ecosystems.python.repairs.easing import dropped, postponed, unpinned
+from forkyard.ecosystems.rules import Changes
+from forkyard.recipes import edits
 from forkyard.recipes.recipe import PythonPackages, Run, Step
 
 _YEAR = timedelta(days=365)
@@ -36,6 +38,7 @@ _NO_VERSION = re.compile(
 _LEGACY_BUILD = re.compile(r"Call to `setuptools\.build_meta:__legacy__\S+ failed")
 _SETUP_REQUIRES = re.compile(r"(?i)setup_requires\W[^\[\n]*\[([^\]]*)")
 _QUOTED = re.compile(r"""["']([\w.<>=!~, -]+)["']""")
+_CRASH = re.compile(r"Segmentation fault|Bus error")
 _LACKING = re.compile(r"ModuleNotFoundError|FileNotFoundError")
 _BUILD_IMPORT = re.compile(
     r"No module named '?(\w+)'?"
@@ -141,6 +144,13 @@ def unbuildable_project(case: Case, step: PythonPackages) -> StepChanges:
         yield "\n".join([failure[0], *last_error]), _in_place(case, step)
 
 
+@testing
+def crashing_extension(case: Case) -> Changes:
+    """Old C relies on undefined behaviour, which today's compilers optimise into a crash."""
+    if (sign := _CRASH.search(case.text)) and case.code.compiled_file():
+        yield sign[0], edits.with_words(case.recipe, "-O0", "CFLAGS", "CXXFLAGS")
+
+
 def _has_tests(case: Case) -> bool:
     """Only they can show that doing without a build does no harm."""
     return bool(case.recipe.suite and not case.recipe.suite.optional)
@@ -166,4 +176,5 @@ RULES = (
     no_editable_install,
     setup_py_as_script,
     unbuildable_project,
+    crashing_extension,
 )
